@@ -1,3 +1,6 @@
+import json
+import re
+
 from agentspoor.processors.model import Resource, Scope, Span
 from agentspoor.processors.redaction import Redactor, RedactSettings
 
@@ -34,3 +37,15 @@ def redacted(attributes, tool_name="", **settings):
 def hidden(text, **settings):
     """The values that are hidden in a text, each with its type."""
     return [(text[match.start : match.end], match.type) for match in redactor(**settings).find(text)]
+
+
+REDACTOR = redactor()
+
+
+def check(marked):
+    """What is between « and » goes, and nothing else: also inside JSON, and for good."""
+    text, values = re.sub("[«»]", "", marked), re.findall("(?s)«(.*?)»", marked)
+    assert [text[match.start : match.end] for match in REDACTOR.find(text)] == values
+    once = REDACTOR.redact_text(text)
+    assert REDACTOR.redact_text(once) == once
+    assert json.loads(REDACTOR.redact_text(json.dumps({"output": text}))) == {"output": once}

@@ -1,22 +1,9 @@
 """Texts of helpdesks, hospitals, banks and operations. What is between « and » goes, and nothing else."""
 
-import json
-import re
-
 import pytest
 
-from tests.redaction.helpers import redactor
+from tests.redaction.helpers import check
 from tests.redaction.test_properties import work
-
-REDACTOR = redactor()
-
-
-def check(marked):
-    text, values = re.sub("[«»]", "", marked), re.findall("(?s)«(.*?)»", marked)
-    assert [text[match.start : match.end] for match in REDACTOR.find(text)] == values
-    once = REDACTOR.redact_text(text)
-    assert REDACTOR.redact_text(once) == once
-    assert json.loads(REDACTOR.redact_text(json.dumps({"output": text}))) == {"output": once}
 
 
 @pytest.mark.parametrize(

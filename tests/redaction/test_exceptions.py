@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.redaction.test_domains import check
+from tests.redaction.helpers import check
 from tests.redaction.test_properties import work
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.redaction.test_domains import REDACTOR, check
+from tests.redaction.helpers import REDACTOR, check
 
 
 @pytest.mark.parametrize(

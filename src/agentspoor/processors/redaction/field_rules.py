@@ -8,6 +8,7 @@ from agentspoor.processors.redaction.rules import national_ids
 from agentspoor.processors.redaction.rules.addresses import HOUSE_NUMBER, POSTCODE
 from agentspoor.processors.redaction.rules.births import DATE
 from agentspoor.processors.redaction.rules.records import RECORD_NAMES, RECORD_NUMBER
+from agentspoor.processors.redaction.rules.secrets import NO_SECRET
 
 ANY_DEPTH = "**"
 ANY_PREFIX = r"(?:\w+[_])?"
@@ -73,7 +74,7 @@ _NO_COMPLAINT = (
     r"|minimaal|verplicht|te|ongeldig)\b|(?:can't|cannot|doesn't|this field|field) [a-z]"
     r"|too (?:short|long|weak)|password (?:updated|unchanged)\b"
     r"|(?:(?:first|last) name|(?:forgot|enter|confirm|reset|change)(?: your)? password\??)(?:$|<)"
-    r"|(?:required|invalid|missing|expired|incorrect|verplicht)\.?(?:$|\s)))"
+    r"|(?:required|invalid|missing|expired|incorrect|verplicht|verlopen|vergeten|onjuist|ongeldig)\.?(?:$|\s)))"
 )
 _NAME = _NO_COMPLAINT + (
     r"(?!(?i:none|null|unknown|n/a|string|anonymous|user|assistant|system)$|.*\.[a-z]{2})"
@@ -98,7 +99,13 @@ _NO_NAME_OF_A_SECRET = (
     r"(?!(?:(?:[a-z]{2,20}\d?-){1,4}(?:tls|certs?|certificate|ca|credentials|creds)|inherit)"
     rf"{_VALUE_ENDS})"
 )
-_PASSWORD = rf"{_NO_COMPLAINT}(?!(?i:true|false|yes|no)$).+"
+# How a secret is written or hashed.
+_NO_METHOD = (
+    r"(?!(?i:utf-?(?:8|16|32)|ascii|latin-?1|iso-8859-1|base(?:32|64)|hex|md5|sha-?(?:1|256|384|512)"
+    rf"|[her]s(?:256|384|512)|[bs]crypt|argon2(?:i?d|i)?|pbkdf2|plaintext){_VALUE_ENDS})"
+)
+_CUSTOM = "(?:_c)?"  # as Salesforce ends the name of a field that a customer added
+_PASSWORD = rf"{_NO_COMPLAINT}{_NO_METHOD}(?!(?i:true|false|yes|no)$).+"
 
 _SECRETS = (
     configured("customer.bank_account", "pseudonymize"),
@@ -143,8 +150,7 @@ _SECRETS = (
     _field(
         "no_secret",
         SECRET,
-        r"\w*(?:page|next|continuation|cursor|sync|idempotency|cache|primary|partition|sort|foreign|public"
-        r"|publishable|object|task|crew|agent|issue|project|row|routing|lookup|dedup|file|s_3)_(?:token|key)",
+        rf"\w*(?:{NO_SECRET}|s_3)_(?:token|key)",
         _NEVER,
     ),
     _field("parsed_token", SECRET, "(?:un)?expected_token", _RANDOM),
@@ -193,19 +199,21 @@ _PERSONAL = (
     _field(
         "plate", "NATIONAL_ID", "licen[cs]e_plate|number_plate|kenteken", r"(?=.{0,8}\d)[A-Z\d][A-Z\d-]{4,8}"
     ),
-    _field("record", ACCOUNT, RECORD_NAMES.replace(" ", "_"), RECORD_NUMBER),
+    _field("record", ACCOUNT, f"{ANY_PREFIX}(?:{RECORD_NAMES.replace(' ', '_')})", RECORD_NUMBER),
+    _field("patient", ACCOUNT, "patient_identifier", r"(?=\D*\d)\w[\w./-]{2,40}"),
+    _field("sort_code", ACCOUNT, "sort_code", r"\d\d[ -]?\d\d[ -]?\d\d"),
     _field("position", "ADDRESS", "latitude|longitude|lat|lng|lon", r"-?\d{1,3}\.\d{4,}"),
     _field(
         "bsn",
         "BSN",
-        ANY_PREFIX + "bsn(?:_(?:nummer|number|nr))?|burger_service_nummer",
+        f"{ANY_PREFIX}bsn(?:_(?:nummer|number|nr))?{_CUSTOM}|burger_service_nummer",
         r"\d(?:[ .-]?\d){7,8}",
         cut=_FIRST_DIGITS,
     ),
     _field(
         "ssn",
         "SSN",
-        ANY_PREFIX + "ssn|social_security(?:_number|_no)?",
+        f"{ANY_PREFIX}ssn{_CUSTOM}|social_security(?:_number|_no)?{_CUSTOM}",
         r"\d(?:[ -]?\d){7,8}|\d{3}-\d\d-\d{0,2}",
         cut=_FIRST_DIGITS,
     ),
@@ -222,11 +230,12 @@ _PERSONAL = (
         "name",
         PERSON,
         ANY_PREFIX + "(?:(?:first|last|middle|given|family|sur|fore|maiden|nick)_names?|[fl]name|name_on_card"
-        "|(?:voor|achter|roep|meisjes|familie|volledige)_naam)|full_name|legal_name",
+        "|(?:voor|achter|roep|meisjes|familie|geslachts|volledige)_naam|voor_namen)|full_name|legal_name",
         _NAME,
         _BARE_NAME,
         cut=r"[A-Z][^\W\d_]{1,40}(?: [^\W\d_]{1,40}){0,4}",
     ),
+    _field("surname", PERSON, "sn", r"(?:[a-z]{2,3} ){0,2}[A-Z][a-z]+(?:[ -][A-Z][a-z]+)?"),  # LDAP
     _field("name_part", PERSON, "name/first|last|middle|given|family|full", _NAME),
     _field(
         "user_name",
@@ -255,7 +264,7 @@ _PERSONAL = (
     _field(
         "birth",
         "DOB",
-        ANY_PREFIX + "(?:dob|date_of_birth|birth_(?:date|day)|geboorte_datum|born(?:_on)?)",
+        f"{ANY_PREFIX}(?:dob|date_of_birth|birth_(?:date|day)|geboorte_datum|born(?:_on)?){_CUSTOM}",
         rf"(?:{DATE})(?:[T ][\d:.+Z-]+)?|-?\d{{6,13}}",
         DATE,
         cut=r"\d[\d ./:T-]{3,22}",
@@ -287,7 +296,7 @@ _PERSONAL = (
 def built_in(regions: tuple[str, ...]) -> tuple[FieldRule, ...]:
     local_names = [names.replace(".?", "_").replace(".", "_") for names in national_ids.names_in(regions)]
     documents = ["national_id|passport|paspoort|drivers?_licen[cs]e|tax_id|id_card", *local_names]
-    national_id = f"(?:{'|'.join(documents)})(?:_(?:number|nummer|no|nr))?"
+    national_id = f"(?:{'|'.join(documents)})(?:_(?:number|nummer|no|nr))?{_CUSTOM}"
     return (
         *_SECRETS,
         _field(

@@ -8,7 +8,13 @@ from agentspoor.processors.redaction import tables
 from agentspoor.processors.redaction.field_rules import FieldRule
 from agentspoor.processors.redaction.fields import Fields, Place
 from agentspoor.processors.redaction.match import SECRET
-from agentspoor.processors.redaction.rules.passphrases import assigned_end, phrase_end, starts_a_line
+from agentspoor.processors.redaction.rules.passphrases import (
+    assigned_end,
+    is_braced,
+    phrase_end,
+    setting_end,
+    starts_a_line,
+)
 from agentspoor.processors.redaction.rules.secrets import is_placeholder
 from agentspoor.processors.redaction.search import Pattern
 
@@ -65,6 +71,8 @@ def _secret(text: str, start: int, key: str, separator: str, in_list: bool) -> r
     value = _WORD.match(text, start, start + 100)
     if value is None or _is_an_instruction(text, start):
         return None
+    if is_braced(text, start):
+        return _WORD.match(text, start)
     is_variable = separator.strip(" ") != ":" and re.fullmatch(r"[A-Za-z_]+[)}\]]*", value[0])
     if _CODE.fullmatch(value[0]) or (is_variable and (" " in separator or key.lower() in value[0].lower())):
         return None
@@ -92,7 +100,8 @@ def _passphrase(
         end = assigned_end(text, key_start, start)
     else:
         is_a_setting = is_listed or (":" in separator and starts_a_line(text, key_start))
-        end = phrase_end(text, start, is_expected=is_a_setting)
+        end = setting_end(text, key_start, start) if "=" in separator else 0
+        end = end or phrase_end(text, start, is_expected=is_a_setting)
     return (start, end) if end else None
 
 

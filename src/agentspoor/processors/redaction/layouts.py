@@ -15,6 +15,9 @@ SHORTEST_CARD = 13
 # Keys whose value says what a later key of the same object holds: {"name": "Cookie", "value": …}.
 _NAMING_KEYS = frozenset({"name", "key", "label", "field", "toolName", "tool_name", "Name", "Key"})
 _VALUE_KEYS = frozenset({"value", "Value"})
+# The same for what a browser agent types: {"selector": "#password", "text": …}.
+_TARGET_KEYS = frozenset({"selector", "element", "locator"})
+_KIND_OF_TARGET = re.compile(r"(?i)(?:[ _-](?:text ?box|input|field|box))+\W*\Z")
 _ARGUMENT_KEYS = frozenset({"arguments", "args", "input"})
 # A number becomes 0, or 00 if it is long enough for a card.
 _TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
@@ -76,7 +79,7 @@ class Layouts:
         next_key, names = iter(keys).__next__, dict(known_names)
         container, outer = place, []
         key = ""
-        name_at = None
+        name_at, is_target = None, False
         for index, between in enumerate(betweens):
             for ordinal, (kind, _, token) in enumerate(self._steps[between]):
                 if kind == "open":
@@ -96,18 +99,20 @@ class Layouts:
             if not flags[index]:
                 layout.is_scanned[index] = True
                 layout.places.append(place)
-                if key in _NAMING_KEYS or (key == "system" and name_at is None):  # as FHIR names a phone
-                    name_at = index
+                # FHIR names a phone by its `system`.
+                if key in _NAMING_KEYS or key in _TARGET_KEYS or (key == "system" and name_at is None):
+                    name_at, is_target = index, key in _TARGET_KEYS
                 continue
             key = next_key()
             place, could_be_data = self._keys[container, key]
             if could_be_data:
                 layout.is_scanned[index] = True
                 layout.places.append(self._fields.of_key(key))
-            is_value = key in _VALUE_KEYS and not place.rule
+            is_value = (key in _VALUE_KEYS or (is_target and key == "text")) and not place.rule
             if name_at is not None and (is_value or (key in _ARGUMENT_KEYS and self._fields.has_tools)):
                 layout.names.append(name_at)
                 if name := names.get(name_at):
+                    name = _KIND_OF_TARGET.sub("", name) if is_target else name
                     place = self._keys[container, name][0] if is_value else self._fields.of_tool(place, name)
             if place.rule and place.rule.action == "drop" and place.rule is not container.rule:
                 layout.dropped.append(index)

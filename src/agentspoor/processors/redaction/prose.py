@@ -6,7 +6,15 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from agentspoor.processors.redaction import comparisons, extensions, files, markup, second_look, tables
+from agentspoor.processors.redaction import (
+    comparisons,
+    extensions,
+    files,
+    markup,
+    second_look,
+    segments,
+    tables,
+)
 from agentspoor.processors.redaction.field_rules import FieldRule
 from agentspoor.processors.redaction.fields import Fields, Place
 from agentspoor.processors.redaction.folding import fold
@@ -21,7 +29,7 @@ from agentspoor.processors.redaction.scan import Scan
 from agentspoor.processors.redaction.search import Pattern, PatternSet
 from agentspoor.processors.redaction.settings import RedactSettings
 
-_KEYED_FORMS = (markup, tables, comparisons)
+_KEYED_FORMS = (markup, tables, comparisons, segments)
 _TOKENS = re.compile(TOKEN)
 _PERSON_TOKEN = re.compile(r"\[PERSON:\w{16}\]")
 _has_a_capitalised_word = re.compile(r"[A-Z](?<!\w.)[a-z]").search

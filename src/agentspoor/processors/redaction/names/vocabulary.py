@@ -79,7 +79,8 @@ THINGS = ASSISTANTS | _words("""
     marktplaats thuisbezorgd bpost eneco essent vattenfall greenchoice liander stedin enexis vitens achmea
     interpolis menzis univé ohra transavia schiphol digid belastingdienst videoland whatsapp engeland
     citrix entra intune sharepoint onedrive gmail icloud salesforce servicenow workday topdesk afas nmbrs
-    magister somtoday bitwarden lastpass keepass keycloak black
+    magister somtoday bitwarden lastpass keepass keycloak 1password office office365 o365 m365 exchange
+    outlook teams exact sap ios macos auth0 black
     white brown green gray grey blue red gold silver navy azure ivory indigo
 """)
 

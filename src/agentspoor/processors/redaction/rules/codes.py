@@ -28,6 +28,23 @@ RULES = (
         "connect pin 12 to ground",
     ),
     Rule(
+        "pin.of_a_thing",
+        SECRET,
+        r"(?i)\b(?:(?:door|gate|alarm|lock ?box|key ?safe|deur|kluis)[ -]?code"
+        r"|code van (?:de|het) (?:deur|alarm|(?:sleutel)?kluis(?:je)?)"
+        r"|pin(?: ?code)? (?:voicemail|(?:for|of|van|voor) (?:my|your|the|mijn|je|uw|de|het)(?: [a-z]+){1,2}?))"
+        r"(?: is:?|:) (\d{4,8})\b",
+        "the door code is 4471",
+        "the door code is 4 digits, and the pin for the relay is 12",
+    ),
+    Rule(
+        "wifi_qr",
+        SECRET,
+        r"\bWIFI:(?:[A-Z]:[^;\n]*;)*P:([^;\n\x00]+);",
+        "WIFI:T:WPA;S:Guests;P:swordfish;;",
+        "WIFI:T:nopass;S:Guests;P:;;",
+    ),
+    Rule(
         "pin.before",
         SECRET,
         rf"\b{_CODE} is (?:your|uw|je) (?:\w+ )?"

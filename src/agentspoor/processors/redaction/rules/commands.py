@@ -43,7 +43,8 @@ RULES = (
         "command_line.login",
         SECRET,
         rf"""(?:\b(?:docker|podman|az|oc|registry) login{_ARGUMENTS} -p|\bredis-cli{_ARGUMENTS} -a"""
-        rf"""|\bsqlcmd{_ARGUMENTS} -P|\bmongo(?:sh|dump|restore){_ARGUMENTS} -p| -(?:store|key)pass"""
+        rf"""|\bsqlcmd{_ARGUMENTS} -P|\bmongo(?:sh|dump|restore){_ARGUMENTS} -p"""
+        rf"""| -(?:store|key)pass|\b(?:un)?zip(?: -\w+)* -P"""
         rf"""|\bldap(?:search|add|modify|delete|passwd|whoami){_ARGUMENTS} -w"""
         r"""|\baws_(?:secret_access_key|session_token)) ["']?([^\s"'\x00=:-][^\s"'\x00]{3,})""",
         "docker login -u ci -p swordfish registry.example",

@@ -92,7 +92,8 @@ RULES = (
     Rule(
         "card.security_code",
         SECRET,
-        r"(?i)\b(?:cv[vc]2?|security code|beveiligingscode)(?: code)?(?: is)?[ :]+(\d{3,4})\b",
+        r"(?i)\b(?:cv[vc]2?|security code|beveiligingscode|(?:code|digits) on the back(?: of my card)?)"
+        r"(?: code)?(?: is| are)?[ :]+(\d{3,4})\b",
         "the CVV is 123",
         "the CVV is on the back",
     ),

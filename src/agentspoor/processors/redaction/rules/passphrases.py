@@ -1,13 +1,14 @@
-"""Where a password of several words ends, if no quote shows it."""
+"""Whether words are a password, and where it ends if no quote shows it."""
 
 import re
 
-from agentspoor.processors.redaction.names.vocabulary import FUNCTION_WORDS
+from agentspoor.processors.redaction.names.vocabulary import CALENDAR, FUNCTION_WORDS, THINGS
+from agentspoor.processors.redaction.people import is_a_thing
 
 SAID_OF_A_PASSWORD = re.compile(
     r"(?i)[a-z]+(?:ed|ing|ly)|(?:in|un)?(?:correct|valid|secure|safe|known|available)|wrong|bad|weak|strong"
     r"|lost|gone|long|short|empty|blank|set|reset|fine|okay|good|right|same|different|forgotten|stolen|sent"
-    r"|optional|mandatory|secret|private|hidden|none|null|true|false|that|this|them|anyone|login"
+    r"|optional|mandatory|secret|private|hidden|none|null|true|false|that|this|them|anyone|login|below"
     r"|(?:auto|self|system|user|pre|re|hard|time)-[a-z]+ed|case-(?:in)?sensitive|(?:read|write)-only|one-time"
     r"|(?:ge|ver)[a-z]+(?:en|d|t)|(?:on)?(?:juist|geldig|bekend|veilig)|kwijt|fout|goed|leeg|zwak|sterk|niet"
 )
@@ -27,7 +28,29 @@ _REST_OF_THE_LINE = re.compile(
     r"""[^\s"'`\x00]++(?> (?![#|>;-]|&&|[.~]?/|\w+=)[^\s"'`\x00]++){1,11}+"""
     r"""(?=[ \t]*+(?:[\r\n]|\Z)| +#| \w+=)"""
 ).match
-_STARTS_A_LINE = re.compile(r"(?m)^[ \t]*+(?:- |export |ENV |set )?\Z")
+# Also in a diff, a numbered listing or what grep prints.
+_STARTS_A_LINE = re.compile(
+    r"(?m)^(?:[+-]|[\w./-]++:\d++:| *+\d++[:\t])?[ \t]*+(?:- |export |ENV |set |declare -x )?\Z"
+)
+_IN_A_DUMP = re.compile(
+    r"[^\s\x00]++(?> ++(?![#|>;]|&&|--?\w|[.~]?/|\w+=)[^\s\x00]++){1,11}+(?= *+(?:[\r\n]|\Z)| +#)"
+).match
+_ASSIGNS_ABOVE = re.compile(r"(?m)^[ \t]*+[A-Z][A-Z\d_]*+=.*\n.*\Z").search
+_ASSIGNS_BELOW = re.compile(r".*\n[ \t]*+[A-Z][A-Z\d_]*+=").match
+_is_code = re.compile(
+    r".*(?:[^\w !@#$-]|\b(?:if|else|or|and|not|is|as|in|for|await|new|yield|lambda|None|null)\b|_)"
+).match
+# In braces, but no template's variable: it has signs or digits where a name has none, or is never closed.
+BRACED = (
+    r"""\{\{?[^\s{}.:"']{0,40}?(?:[A-Za-z\d][!@#%^&*](?![rsa]\})|\d[A-Za-z]{1,20}\d|[A-Za-z]\d{3})"""
+    r"|\{\{\w(?![^\n]{0,200}\})"
+)
+is_braced = re.compile(BRACED).match
+_is_a_place = re.compile(
+    r"[A-Z]{2,4}|(?i:mijn|active|instellingen|productie|acceptatie|test|overleg|orde|(?:maan|dins|woens|donder|vrij|zater|zon)dag"
+    r"|(?:jan|febr)uari|maart|mei|ju[nl]i|augustus|oktober"
+    r"|[a-z]*(?:portaal|portal|app|systeem|omgeving|beheer|console|cent(?:er|rum)|desk|manager|online|cloud))"
+).fullmatch
 _is_a_command = re.compile(
     r"python[\d.]*|node|npm|npx|yarn|make|docker|psql|mysql\w*|pg_\w+|bash|sh|sudo|java|go|cargo|uv|pytest"
     r"|alembic|createdb|dropdb|mariadb|mongo(?:sh|dump|restore)?|redis-\w+|pnpm|gunicorn|uvicorn|aws|az|gcloud"
@@ -37,6 +60,12 @@ _is_a_command = re.compile(
 
 def is_mixed(word: str) -> bool:
     return any(map(str.isdigit, word)) and any(map(str.isalpha, word))
+
+
+def names_a_system(word: str) -> bool:
+    """Where or when a password is changed."""
+    is_listed = word.lower() in THINGS or word.lower() in CALENDAR
+    return is_listed or bool(_is_a_place(word)) or (word.istitle() and word.isalpha() and is_a_thing(word))
 
 
 def _is_prose(word: str) -> bool:
@@ -89,17 +118,30 @@ def phrase_end(text: str, start: int, *, is_expected: bool = False) -> int:
 def assigned_end(text: str, key_start: int, start: int) -> int:
     """For `PASSWORD=two words`. A line that begins so is all value, unless it runs a command."""
     is_own_line = starts_a_line(text, key_start)
-    line = (_REST_OF_THE_LINE if is_own_line else _WORDS)(text, start)
+    is_in_a_dump = is_own_line and bool(
+        _ASSIGNS_BELOW(text, start, start + 200) or _ASSIGNS_ABOVE(text, max(0, key_start - 200), key_start)
+    )
+    line = (is_in_a_dump and _IN_A_DUMP(text, start)) or (_REST_OF_THE_LINE if is_own_line else _WORDS)(
+        text, start
+    )
     if line is None:
         return 0
-    first, second, *_ = words = line[0].split(" ")
-    if (
-        _is_a_command(second)
-        or first.endswith((";", ","))
-        or first.startswith(("$", "{", "%"))
-        or "(" in first
-    ):
+    first, second, *_ = words = line[0].split()
+    is_expanded = first.startswith(("$", "{", "%")) and not is_braced(text, start)
+    if _is_a_command(second) or is_expanded or first.endswith(";") or "(" in first:
+        return 0
+    if is_in_a_dump:
+        return line.end()
+    if first.endswith(","):
         return 0
     if not is_own_line:
         return phrase_end(text, start, is_expected=text[key_start:start].isupper())
     return 0 if is_mixed(first) and any(map(_is_prose, words)) else line.end()
+
+
+def setting_end(text: str, key_start: int, start: int) -> int:
+    """For `password = two words` in an INI file, which no program would be."""
+    line = _REST_OF_THE_LINE(text, start) if starts_a_line(text, key_start) else None
+    if line is None or _is_code(line[0]) or any(map(_DESCRIBES, line[0].split(" "))):
+        return 0
+    return line.end()

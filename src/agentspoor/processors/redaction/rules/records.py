@@ -6,8 +6,10 @@ from agentspoor.processors.redaction.match import ACCOUNT
 from agentspoor.processors.redaction.rules.rule import Rule
 
 RECORD_NAMES = (
-    "mrn|imei|imsi|iccid|(?:medical record|patient|medicare|medicaid|nhs|sim card|insurance) (?:number|no)"
-    "|insurance (?:member )?id|(?:patienten|patient|simkaart|verzekerden?)nummer"
+    "mrn|imei|imsi|iccid"
+    "|(?:medical record|patient|medicare|medicaid|nhs|sim card|insurance|policy) (?:number|no)"
+    "|(?:insurance(?: member)?|medicare|medicaid) id"
+    "|(?:patienten|patient|simkaart|verzekerden?|polis)nummer"
 )
 RECORD_NUMBER = r"\d{3,4}(?: \d{3,4}){2,4}|[A-Z]{0,3}-?\d(?:-?[A-Z\d]){5,21}"
 

@@ -4,20 +4,26 @@ import re
 from base64 import b64decode
 
 from agentspoor.processors.redaction.match import SECRET
-from agentspoor.processors.redaction.people import is_a_thing
 from agentspoor.processors.redaction.rules.passphrases import (
+    BRACED,
     SAID_OF_A_PASSWORD,
     assigned_end,
     is_mixed,
+    names_a_system,
     phrase_end,
 )
 from agentspoor.processors.redaction.rules.rule import Candidate, Rule
 
 # What stands where a secret would, in templates and in code.
 is_placeholder = re.compile(
-    r"\$\{?[A-Za-z_]+\}?|\$[({][A-Za-z_][\w.]*[)}]|\{\{?[^{}]*\}\}?|<[^<>]*>|%\(?\w*\)?s|[*x.]{3,}|\W?|\x00+"
-    r"|\$?\{\{(?:[\w .-]*\}\})?"
+    rf"(?!{BRACED})(?:\$\{{?[A-Za-z_]+\}}?|\$[({{][A-Za-z_][\w.]*[)}}]|\{{\{{?[^{{}}]*\}}\}}?|<[^<>]*>"
+    r"|%\(?\w*\)?s|[*x.]{3,}|\W?|\x00+|\$?\{\{(?:[\w .-]*\}\})?)"
 ).fullmatch
+# Keys and tokens that give no access.
+NO_SECRET = (
+    "page|next|continuation|cursor|sync|idempotency|cache|primary|partition|sort|foreign|public"
+    "|publishable|object|task|crew|agent|issue|project|row|routing|lookup|dedup|file"
+)
 
 _PASSWORD = (
     r"\b(?:pass ?(?:word|phrase|code)|passwd|pw|ww|[a-z]*wachtwoord|api[ -]?key|secret key|access token)"
@@ -26,33 +32,31 @@ _OF_WHAT = r" (?:for|voor|van|of|on)(?: [\w.@-]+){1,3}?"
 _BECOMES = (
     r"(?: (?:has|have|had|is|was|will|be|been|got|now|just|successfully"
     r"|nu|net|zojuist|werd|wordt|succesvol))*"
-    r" (?:wordt|(?:changed|set|reset|updated) (?:to|as)"
-    r"|(?:gewijzigd|veranderd|aangepast|gereset|ingesteld|gezet|wijzigen|veranderen) (?:in|naar|op))"
+    r" (?:wordt|(?:changed|set|reset|updated)(?: back)? (?:to|as|into)"
+    r"|(?:gewijzigd|veranderd|aangepast|gereset|ingesteld|(?:om|terug)?gezet|hersteld|wijzigen|veranderen"
+    r"|resetten) (?:in|naar|op))"
 )
-_UNQUOTED = r"""([^\s"'`\x00]*[^\s"'`\x00.,;)])"""
+UNQUOTED = r"""([^\s"'`\x00]*[^\s"'`\x00.,;)])"""
 _HAS_GRAMMAR = re.compile(
     r"(?i)\b(?:\w{1,3}|[a-z]+(?:ed|ing|ly)|that|this|with|from|when|what|very|still|just|also|some\w*|never"
     r"|than|because|since|after|again|anymore|here|there|your|niet|voor|maar|want|mijn|meer|weer|heel|sinds"
-    r"|volgens|omdat|helaas|alweer|geen|ge[a-z]+[dtn]|ver[a-z]+[dtn])\b"
+    r"|naar|volgens|omdat|helaas|alweer|geen|ge[a-z]+[dtn]|ver[a-z]+[dtn])\b"
 )
 _SENTENCE_ENDS = re.compile(r"""(?i)[ \t]*(?:[.,;!)\r\n"']|\Z|(?:and|but|en|maar|btw|please|thanks)\b)""")
-_LOGS_IN = re.compile(r"(?is)(?:log(?:ged)?[ -]?in|sign(?:ed)?[ -]?in|inlog|ingelogd|credentials).*\w@")
 _VALUE_BEFORE = re.compile(
     r"""(?<!\S)(?:["'`]([^"'`\n\x00]{4,})["'`]"""
     r"""|((?:(?!Use|Tr[yi]|Enter|Type|Gebruik|Probeer)[A-Z][a-z]+ ){1,3}\d+\W?|[^\s"'`\x00]{6,}))\Z"""
 )
 _IS_MY_PASSWORD = re.compile(r"(?i)\b(?:my|mijn) (?:\w+ )?(?:password|wachtwoord) is:? \Z")
-_NAMES_A_METHOD = re.compile(r"(?i)(?:sha|md|argon|pbkdf|base|aes|utf|oauth|fido)-?\d|1password|\S*[(=/]")
+NAMES_A_METHOD = re.compile(r"(?i)(?:sha|md|argon|pbkdf|base|aes|utf|oauth|fido)-?\d|1password|\S*[(=/]")
 _IS_SENT = re.compile(
     r"(?i)\b(?:sen[dt]|cop[yi]|e?-?mail|forward|g[ai]ve|pass(?:es|ed|ing)?\b|add|sav|writ|stuur|kopieer)[a-z]*"
     r" (?:(?:the|an?|my|your|this|that|het|de|mijn|uw|je) )?(?:new |nieuwe |api |access |secret )?\w+"
     r" (?:to|naar) \Z"
 )
-_MAY_GIVE_THE_VALUE = re.compile(r"(?i)(?:(?:wijzig|verander|aangepast)\w* in|(?:steld|zet|reset) op) \Z")
-_is_a_system = re.compile(
-    r"(?i)(?:office|[mo])365|office|active|exchange|outlook|teams|exact|mijn|ad|sap|ios|macos|1password"
-    r"|instellingen|(?:maan|dins|woens|donder|vrij|zater|zon)dag"
-).fullmatch
+_MAY_GIVE_THE_VALUE = re.compile(
+    r"(?i)(?:(?:wijzig|verander|aangepast|reset|omgezet)\w* in|(?:steld|zet|reset) op) \Z"
+)
 _is_named_like_a_product = re.compile(r"\w+(?: \d{1,3})?|[A-Za-z]+(?: [A-Za-z]+)?!?").fullmatch
 _RANDOM = "x1" * 32
 
@@ -88,10 +92,17 @@ def _takes_a_phrase(candidate: Candidate) -> bool:
     return True
 
 
+def is_named_as_no_secret(key: str, value: str) -> bool:
+    """A `SORT_KEY`, or a switch. A `PRIMARY_KEY` that is random opens a database."""
+    is_random = len(value) >= 16 and is_mixed(value)
+    is_harmless = re.search(rf"(?i)(?:{NO_SECRET})_(?:key|token)\W*\Z", key) and not is_random
+    return bool(is_harmless or re.fullmatch("(?i)true|false|yes|no|on|off|none|[01]", value))
+
+
 def _is_assigned(candidate: Candidate) -> bool:
-    if not is_filled_in(candidate):
+    if not is_filled_in(candidate) or is_named_as_no_secret(candidate.before(30), candidate.value):
         return False
-    if key := re.search(r"\w+_(?:PASS|PW)=\Z", candidate.before(64)):
+    if key := re.search(r"\w+_(?:PASS|PW|KEY)=\Z", candidate.before(64)):
         key_start = candidate.start - len(key[0])
         candidate.end = assigned_end(candidate.text, key_start, candidate.start) or candidate.end
     return True
@@ -101,7 +112,7 @@ def _is_beside_its_name(candidate: Candidate) -> bool:
     is_used = re.search(r"(?i)(?:\b(?:with|met) (?:the |het )?\w+ |(?:ww|pw): ?)\Z", candidate.before(30))
     if is_used and _takes_a_phrase(candidate):
         return True
-    is_a_subject = not is_used and _is_a_system(candidate.value)
+    is_a_subject = not is_used and (names_a_system(candidate.value) or candidate.value[0] in "/~")
     return len(candidate.value) > 5 and not is_a_subject and _has_letters_and_digits(candidate)
 
 
@@ -116,8 +127,7 @@ def _names_a_place(candidate: Candidate) -> bool:
     is_plain = "".join([name, *rest]).isalpha()
     if before.endswith((" to ", " naar ")):
         return is_plain and bool(_IS_SENT.search(before))
-    is_a_product = _is_a_system(name) or (name.istitle() and name.isalpha() and is_a_thing(name))
-    if is_a_product and _is_named_like_a_product(phrase):
+    if names_a_system(name) and _is_named_like_a_product(phrase):
         return True
     return is_plain and not _MAY_GIVE_THE_VALUE.search(before)
 
@@ -143,6 +153,8 @@ def _is_spoken_password(candidate: Candidate) -> bool:
 def _is_new_password(candidate: Candidate) -> bool:
     """Not a time or a state: "changed in 2024", "gewijzigd op maandag", "set to expire"."""
     is_plain = re.fullmatch(r"[a-z]+|[\d/:-]+", candidate.value)
+    if is_plain and candidate.value.isalpha() and candidate.before(4) == " in ":
+        return _is_spoken_password(candidate)  # which tells a place from a value
     may_be_a_time = candidate.before(6).endswith((" in ", " op ", "wordt "))
     if is_plain and (may_be_a_time or candidate.value in ("expire", "default")):
         end = phrase_end(candidate.text, candidate.start)
@@ -159,7 +171,14 @@ def _follows_its_password(candidate: Candidate) -> bool:
     candidate.start, candidate.end = found.span(found.lastindex or 0)
     if found[1]:
         return is_filled_in(candidate)
-    return is_mixed(found[2]) and is_filled_in(candidate) and not _NAMES_A_METHOD.match(found[2])
+    return is_mixed(found[2]) and is_filled_in(candidate) and not NAMES_A_METHOD.match(found[2])
+
+
+def _follows_its_account(candidate: Candidate) -> bool:
+    found = re.search(r"""[\w}]:([^\s"'\x00]+)\Z""", candidate.before(100))
+    if found:
+        candidate.start, candidate.end = candidate.start - len(found[1]), candidate.start
+    return bool(found) and is_filled_in(candidate)
 
 
 def _key(provider: str, pattern: str, prefix: str) -> Rule:
@@ -233,6 +252,14 @@ RULES = (
         is_filled_in,
     ),
     Rule(
+        "url.go_password",
+        SECRET,
+        r"@(?:tcp|unix)\(",
+        "app:swordfish@tcp(db:3306)/shop",
+        "app@tcp(db:3306)/shop and %s:%s@tcp(%s)/shop",
+        _follows_its_account,
+    ),
+    Rule(
         "url.parameter",
         SECRET,
         r"(?i)[?&](?:key|sig|signature|code|auth|sid|session(?:_?id)?|x-(?:amz|goog)-(?:signature|credential))"
@@ -277,18 +304,10 @@ RULES = (
     Rule(
         "password.abbreviated",
         SECRET,
-        rf"(?i)\b(?:(?:pw|ww|pass): ?|(?:temp|temporary|user \S+) pass ){_UNQUOTED}",
+        rf"(?i)\b(?:(?:pw|ww|pass): ?|(?:temp|temporary|user \S+) pass |pwd (?:is|to|naar) ){UNQUOTED}",
         "ww: Welkom01",
         "pass: 1200, fail: 0, second pass: done",
         _is_beside_its_name,
-    ),
-    Rule(
-        "password.after_login",
-        SECRET,
-        rf"@[\w.-]+ / {_UNQUOTED}",
-        "I logged in with jan@shop.example / Summer2024!",
-        "credentials for @shop / v2beta1 and mail to @team / ORD-20241",
-        lambda candidate: _has_letters_and_digits(candidate) and bool(_LOGS_IN.search(candidate.before(90))),
     ),
     Rule(
         "password.in_a_call",
@@ -309,10 +328,18 @@ RULES = (
     Rule(
         "password.changed",
         SECRET,
-        rf"(?i){_PASSWORD}(?:{_OF_WHAT})?{_BECOMES}:?\s+{_UNQUOTED}",
+        rf"(?i){_PASSWORD}(?:{_OF_WHAT})?{_BECOMES}:?\s+{UNQUOTED}",
         "your password has been set to Tulp2026x.",
         "the password is set to expire. Het wachtwoord is gewijzigd op 12-03-2026",
         _is_new_password,
+    ),
+    Rule(
+        "password.changed_last",
+        SECRET,
+        rf"(?i)wachtwoord (?:in|op) {UNQUOTED} (?:gewijzigd|veranderd|gereset|gezet|ingesteld)",
+        "ik heb het wachtwoord op Welkom01 gezet",
+        "ik heb het wachtwoord in Office365 gewijzigd en het wachtwoord op 12-03 gezet",
+        lambda candidate: is_mixed(candidate.value) and not names_a_system(candidate.value),
     ),
     Rule(
         "password.before",
@@ -328,8 +355,8 @@ RULES = (
         SECRET,
         rf"(?i){_PASSWORD}(?:{_OF_WHAT}:|(?:{_OF_WHAT})?"
         r"(?:'s| (?:is|was|to|naar|luidt|should be|will be))(?: (?:now|nu|still|just|probably"
-        r"|gewoon|nog steeds|waarschijnlijk|volgens mij))?:?)"
-        rf"\s+{_UNQUOTED}",
+        r"|gewoon|nog steeds|waarschijnlijk|volgens mij|below:|as follows:|als volgt:))?:?)"
+        rf"\s+{UNQUOTED}",
         "mijn wachtwoord is Zomer2024!",
         "my password is expired, and the new password is too short",
         _is_spoken_password,
@@ -337,7 +364,7 @@ RULES = (
     Rule(
         "password.to_a_system",
         SECRET,
-        rf"(?i){_PASSWORD} to (?:the |my |your )?[a-z.]+ is:? {_UNQUOTED}",
+        rf"(?i){_PASSWORD} to (?:the |my |your )?[a-z.]+ is:? {UNQUOTED}",
         "the password to Salesforce is Tulp2026x",
         "the password to Salesforce is expired",
         _is_spoken_password,

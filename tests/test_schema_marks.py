@@ -4,30 +4,41 @@ import json
 import sqlite3
 import threading
 from contextlib import closing
+from itertools import count
 
 import pytest
 
 from agentspoor.pipeline.config import Config
 from agentspoor.pipeline.errors import StateUnavailable
-from agentspoor.pipeline.intake.messages import Request
-from agentspoor.pipeline.intake.worker import Worker
 from agentspoor.pipeline.state.database import StateDatabase
 from agentspoor.pipeline.state.schema_marks import SchemaMarks
 from agentspoor.pipeline.state.transfer import transfer
-from agentspoor.processors.redaction.schemas import IGNORED_MARK, MOST_MARKS, Mark
+from agentspoor.processors.redaction.schemas import (
+    EVERY_FIELD,
+    MOST_FIELD_BYTES,
+    MOST_MARKS,
+    MOST_MARKS_OF_NAMED_TOOLS,
+    WIDENED_MARK,
+    Mark,
+)
 from bench.process import PATIENCE
 from bench.product import Product
 from tests.erasure.disk import files_with
 from tests.in_memory import KEYS
+from tests.redaction.helpers import redactor, span
 from tests.spans import Trace, request
 from tests.traffic import api
 
 MEMO = Mark("pay", "memo", "redact")
+TO_LETTERS = str.maketrans("0123456789", "bcdfghjklm")
 
 
-def schema(tool, field):
-    tools = [{"name": tool, "parameters": {"type": "object", "properties": {field: {"x-sensitive": True}}}}]
-    return Trace().span("chat", {"gen_ai.tool.definitions": json.dumps(tools)})
+def definition(tool, fields, mark="x-sensitive"):
+    return {"name": tool, "parameters": {"type": "object", "properties": {f: {mark: True} for f in fields}}}
+
+
+def schema(tool, *fields):
+    return Trace().span("chat", {"gen_ai.tool.definitions": json.dumps([definition(tool, fields)])})
 
 
 @pytest.fixture
@@ -95,18 +106,90 @@ def test_a_mark_holds_at_once_without_the_database_and_is_stored_after_an_outage
     assert SchemaMarks(state).known == {MEMO}
 
 
-def test_a_mark_that_has_no_room_is_counted():
-    worker = Worker(Config(), KEYS)
-    full = [Mark("old", f"field{n}", "redact") for n in range(MOST_MARKS)]
-    sent = Request(request(schema("pay", "memo")).SerializeToString(), "protobuf")
-    assert worker.handle([], marks=full).redactions == {}
-    assert worker.handle([sent]).redactions == {IGNORED_MARK: 1}
+def test_no_mark_is_lost_to_a_restart(state):
+    marks, many = SchemaMarks(state), [Mark("", f"field{n}", "redact") for n in range(MOST_MARKS)]
+    with marks.syncing():
+        marks.add(many)
+    assert SchemaMarks(state).known == set(many)
+    with marks.syncing():
+        marks.add([MEMO])  # as from a worker that had not heard of the others
+    assert EVERY_FIELD in marks.known & SchemaMarks(state).known
 
 
-def test_old_marks_leave_room_for_new_ones(state):
-    marks = SchemaMarks(state)
-    for some in ([Mark("old", f"field{n}", "redact") for n in range(MOST_MARKS)], [MEMO]):
-        with marks.syncing():
-            marks.add(some)
-    known = SchemaMarks(state).known
-    assert MEMO in known and len(known) == MOST_MARKS // 2
+@pytest.mark.parametrize(
+    ("tools", "fields", "widest"),
+    [
+        (MOST_MARKS_OF_NAMED_TOOLS - 1, ["pin"], MEMO),
+        (MOST_MARKS_OF_NAMED_TOOLS, ["pin"], MEMO.for_all_tools()),
+        (1, [f"field{n}" for n in range(MOST_MARKS)], EVERY_FIELD),
+        (1, [f"{n:05}".translate(TO_LETTERS) * 16 for n in range(MOST_FIELD_BYTES // 80)], MEMO),
+        (1, [f"{n:05}".translate(TO_LETTERS) * 16 for n in range(MOST_MARKS_OF_NAMED_TOOLS)], EVERY_FIELD),
+    ],
+)
+def test_a_marked_value_is_hidden_however_many_marks_there_are(tools, fields, widest):
+    engine = redactor()
+    engine.redact_span(span({"tools": [definition(f"old{n}", fields) for n in range(tools)]}))
+    engine.redact_span(span({"tools": [definition("pay", ["memo"], "x-secret")]}))
+    assert widest in engine.marks and len(engine.marks) <= MOST_MARKS + 1
+    assert (WIDENED_MARK in engine.take_counts()) == (widest != MEMO)
+    data = json.dumps({"memo": "zebra", "more": [{"Memo": {"code": 73514}}]})
+    history = json.dumps([{"name": "pay", "arguments": data}, {"role": "tool", "content": data}])
+    own = engine.redact_span(span({"input": data, "memo": "zebra", "output": "memo: zebra"}), "pay")
+    stored = str([own.attributes, engine.redact_span(span({"messages": history})).attributes])
+    assert "zebra" not in stored and "73514" not in stored
+    other = engine.redact_span(span({"input": '{"note": "giraffe"}'}), "pay")
+    assert ("giraffe" in other.attributes["input"]) == (widest != EVERY_FIELD)
+
+
+@pytest.mark.parametrize(
+    "field", ["$memo", "user.memo", "备注", "mémo", "memo*", "memo[]", "a" * 70 + "b" * 70]
+)
+def test_a_mark_holds_whatever_its_field_and_tool_are_called(field):
+    engine, tool = redactor(), "pay" * 100
+    engine.redact_span(span({"tools": [definition(tool, [field, "*", "**", "7", ""])]}))
+    hidden = engine.redact_span(span({"input": json.dumps({field: "zebra", "memos": "giraffe"})}), tool)
+    assert [word in hidden.attributes["input"] for word in ("zebra", "giraffe")] == [False, True]
+    assert [mark.tool for mark in engine.marks] == [""]
+
+
+@pytest.mark.parametrize("encode", [json.dumps, dict])
+def test_a_mark_is_of_its_tool_and_not_of_the_agent_around_it(encode):
+    engine = redactor()
+    agent = {"name": "clerk", "parameters": {}, "tools": [definition("pay", ["memo"], "x-secret")]}
+    engine.redact_span(span({"agent": encode(agent)}))
+    assert engine.marks == {MEMO}
+
+
+def test_a_flood_of_marks_hides_everything_until_an_operator_removes_it(tmp_path):
+    def shown():
+        payload = {"order": next(orders), "memo": "zebra", "note": "giraffe"}
+        trace = Trace()
+        product.send(request(trace.tool("pay", payload, "done")))
+        answer = api(product, "gate/actions", {"tool": "pay", "payload": payload})
+        assert "[" not in answer.json()["action_id"]
+        product.wait_stored()
+        stored = str(product.sql(f"SELECT attributes FROM spans WHERE trace_id = '{trace.id}'"))
+        return [[word for word in ("zebra", "giraffe") if word in text] for text in (stored, answer.text)]
+
+    def listed():
+        lines = product.run("marks", "list", "--format", "json").stdout.splitlines()
+        return {(row["tool"], row["field"]): str(row["id"]) for row in map(json.loads, lines)}
+
+    orders, tools = count(), {"pay": {"identity": ["order"], "review": "approve"}}
+    with Product(tmp_path, {"workers": 2, "processors": {"audit": {"tools": tools}}}) as product:
+        product.send(request(schema("pay", "note")))
+        product.send(request(schema("old", *(f"field{n}" for n in range(MOST_MARKS)))))
+        product.send(request(schema("pay", "memo")))
+        assert shown() == [[], []]
+        product.restart()
+        assert shown() == [[], []]
+        assert "agentspoor marks" in product.log
+        assert (ids := listed()).keys() == {("pay", "note"), ("*", "*")}
+        assert "no mark has the id 99" in product.run("marks", "remove", ids["*", "*"], "99").stderr
+        assert "--all" in product.run("marks", "remove").stderr
+        assert product.run("marks", "remove", ids["*", "*"]).stdout == "Removed 1 mark.\n"
+        product.wait_until(lambda: shown() == [["zebra"], ["zebra"]])
+        product.send(request(schema("pay", "memo")))
+        product.wait_until(lambda: len(listed()) == 2)
+        assert product.run("marks", "remove", "--all").stdout == "Removed 2 marks.\n"
+        product.wait_until(lambda: shown() == [["zebra", "giraffe"]] * 2)

@@ -23,6 +23,7 @@ _COMMANDS = {
     "redact": "redact:redact",
     "pseudonym": "redact:pseudonym",
     "rotate-key": "redact:rotate_key",
+    "marks": "marks:app",
     "audit": "audit:app",
     "erase": "erase:erase",
     "export": "export:export",

@@ -1,7 +1,7 @@
 """What all subcommands take."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -11,3 +11,4 @@ ConfigFile = Annotated[
         "--config", metavar="FILE", help="The config file.", show_default="./config.yaml, if there is one"
     ),
 ]
+RowFormat = Annotated[Literal["table", "json"], typer.Option("--format")]

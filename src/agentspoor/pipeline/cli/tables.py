@@ -34,6 +34,14 @@ def iso_time(nanoseconds: int) -> str:
     return f"{datetime.fromtimestamp(nanoseconds / 1e9, UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
+def print_rows(rows: Sequence[Mapping[str, object]], output: str) -> None:
+    if output == "table":
+        print_table(rows)
+    else:
+        for row in rows:
+            print(json.dumps(row))
+
+
 def print_table(rows: Sequence[Mapping[str, object]], width: int | None = None) -> None:
     """In a pipe, a row stays on its line unless `width` is given. A long value makes it tab-separated."""
     console = Console()

@@ -2,17 +2,16 @@
 
 import getpass
 import json
-from contextlib import closing
 from typing import Annotated
 
 import typer
 
 from agentspoor.pipeline.cli.options import ConfigFile
+from agentspoor.pipeline.cli.state import opened_state
 from agentspoor.pipeline.cli.tables import iso_time
 from agentspoor.pipeline.config import load_config
 from agentspoor.pipeline.erasure.exports import record_output
 from agentspoor.pipeline.errors import UserError
-from agentspoor.pipeline.keys import load_keys
 
 
 def evidence(
@@ -21,7 +20,6 @@ def evidence(
     config_file: ConfigFile = None,
 ) -> None:
     """Print an action's full payloads from the vault. It takes the vault key, and is an audit event."""
-    from agentspoor.pipeline.state.database import StateDatabase
     from agentspoor.pipeline.state.outbox import enqueue
     from agentspoor.pipeline.state.own_events import event_reader, redacted
     from agentspoor.pipeline.vault.sealing import unseal
@@ -30,8 +28,7 @@ def evidence(
     if not reason.strip():
         raise UserError("--reason is empty: say why you open the vault")
     config = load_config(config_file)
-    keys = load_keys(config.data_dir, config.keys)
-    with closing(StateDatabase(config, keys)) as state:
+    with opened_state(config) as (state, keys):
         found = Vault(config, state).of_action(action_id.strip().encode(errors="replace").decode())
         if not found:
             raise UserError("the vault holds nothing of this action, or no longer")

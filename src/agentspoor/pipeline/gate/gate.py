@@ -82,7 +82,7 @@ class Gate:
     def _journal(self, now: int, caller: str) -> Journal:
         if (marks := self._marks()) is not self._marks_in_use:
             for reader in (self.reader, self._approvers_reader):
-                reader.add_marks(marks)
+                reader.use_marks(marks)
             self._marks_in_use = marks
         return Journal(self.reader, now, caller, self._approvers_reader, self._is_erased)
 

@@ -23,7 +23,7 @@ from agentspoor.pipeline.metrics import Metrics
 from agentspoor.pipeline.refusal import Reason, Refusal, busy
 from agentspoor.pipeline.spool import Spool
 from agentspoor.pipeline.state.schema_marks import SchemaMarks
-from agentspoor.processors.redaction.schemas import IGNORED_MARK, MOST_MARKS
+from agentspoor.processors.redaction.schemas import WIDENED_MARK
 
 Answer: TypeAlias = Receipt | Refusal
 Job: TypeAlias = tuple[Request, asyncio.Future[Answer]]
@@ -172,8 +172,8 @@ class Intake:
             _trouble.warn("a task.outcome was not understood and is ignored: write success or failure")
         for kind, count in result.redactions.items():
             self._metrics.redactions.labels(kind).inc(count)
-        if IGNORED_MARK in result.redactions:
-            _trouble.warn(f"schemas mark over {MOST_MARKS} fields: name the rest in processors.redact.tools")
+        if WIDENED_MARK in result.redactions:
+            _trouble.warn("schemas mark too many fields, so others are hidden too: see `agentspoor marks`")
         return result.answers
 
 

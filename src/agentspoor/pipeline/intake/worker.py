@@ -8,7 +8,7 @@ import socket
 import sys
 import time
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import count, starmap
 
@@ -73,12 +73,15 @@ class Worker:
             self._log_chain, conversation_keys, config.processors.redact, keys.identity
         )
 
-    def handle(self, requests: list[Request], now: int | None = None, marks: Collection[Mark] = ()) -> Result:
+    def handle(
+        self, requests: list[Request], now: int | None = None, marks: frozenset[Mark] | None = None
+    ) -> Result:
         """Small requests share a batch, so that they compress well and cost one write.
 
         Verdicts and audit events are timed from `now` in the order of sending, whichever worker takes them.
         """
-        self._redactor.add_marks(marks)
+        if marks is not None:
+            self._redactor.use_marks(marks)
         known_marks = self._redactor.marks
         clock = count(now or time.time_ns())
         result = Result()
@@ -129,7 +132,7 @@ class Worker:
         for mark in marks:
             if not self._redactor.find(mark.path):
                 is_safe = len(mark.tool) <= MAX_LABEL_LENGTH and not self._redactor.find(mark.tool)
-                yield mark if is_safe else mark._replace(tool="")
+                yield mark if is_safe else mark.for_all_tools()
 
     def _read_audit(self, request: Request, clock: Iterator[int], batch: Batch, result: Result) -> Receipt:
         body = decompress(request.body, request.compression, self._max_size)

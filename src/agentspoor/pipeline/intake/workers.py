@@ -4,6 +4,7 @@ What a worker remembers of a trace, such as its history and the names in it, the
 """
 
 import time
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
@@ -18,7 +19,7 @@ from agentspoor.pipeline.keys import Keys
 from agentspoor.pipeline.otlp.decoded import Share
 from agentspoor.pipeline.refusal import Refusal
 from agentspoor.pipeline.state.schema_marks import SchemaMarks
-from agentspoor.processors.redaction.schemas import Mark
+from agentspoor.processors.redaction.schemas import WIDENED_MARK, Mark
 
 
 @dataclass
@@ -77,7 +78,9 @@ class Workers:
             if self._ahead:
                 self._ahead.lacks_marks = True
         if this.lacks_marks:  # the other workers have left those fields as they were
-            return self._complete(_Round(this.requests, this.now))
+            again = self._complete(_Round(this.requests, this.now))
+            again.redactions += Counter({WIDENED_MARK: merged.redactions[WIDENED_MARK]})  # no longer new
+            return again
         refused = _refused(merged)
         if any(_refused(result) != refused for result in results):
             # Another worker has accepted its part of a refused request, and nothing of that may stay.
@@ -99,7 +102,7 @@ class Workers:
         self._busy[process] = round
         marks, told = self._marks.known, self._told.get(process)
         self._told[process] = marks
-        process.send((round.requests, round.now, () if marks is told else marks))
+        process.send((round.requests, round.now, None if marks is told else marks))
 
 
 def _first_done(processes: list[WorkerProcess]) -> WorkerProcess:

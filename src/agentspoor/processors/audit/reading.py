@@ -24,7 +24,7 @@ from agentspoor.processors.dialects.values import MAX_LABEL_LENGTH, parsed
 from agentspoor.processors.model import Attributes, Resource, Scope, Span, Value
 from agentspoor.processors.redaction import Redactor
 from agentspoor.processors.redaction.content import DROPPED
-from agentspoor.processors.redaction.schemas import Mark
+from agentspoor.processors.redaction.schemas import Mark, in_force
 from agentspoor.processors.validity import LATEST_TIME
 
 T = TypeVar("T", bound=str)
@@ -87,14 +87,15 @@ class EventReader:
         except RecursionError:
             raise InvalidEvent("the event is nested too deeply") from None
 
-    def add_marks(self, marks: Iterable[Mark]) -> None:
+    def use_marks(self, marks: frozenset[Mark]) -> None:
         """Those of audited tools, and only for payloads: an argument can be named like an event's id."""
-        self._redactor.add_marks(
+        of_payloads = frozenset(
             Mark(name, f"{key}.**.{mark.path}", mark.action)
-            for mark in marks
+            for mark in in_force(marks)
             if (name := self.settings.audited_as(mark.tool)) or not mark.tool
             for key in PAYLOAD_KEYS
         )
+        self._redactor.use_marks(of_payloads)
 
     def describe_payload(self, event: AuditEvent, raw: Value, redacted: Value) -> None:
         name, fingerprints = event.audited_as, self.fingerprints

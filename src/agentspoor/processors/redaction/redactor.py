@@ -71,6 +71,7 @@ class Redactor:
         self._trace_id = ""
         self._lesson = _NO_LESSON
         self._taught: set[Taught | Mark] = set()
+        self._is_in_schema = False
         self._hidden: list[str] = []
         self._messages: list[tuple[str, str]] = []
         self._set_up_rules()
@@ -121,15 +122,19 @@ class Redactor:
         """The token that a configured field rule or a schema's mark gives it."""
         return self._hider.pseudonym(self._prose.type_by_shape(value) or "FIELD", value)
 
-    def add_marks(self, marks: Iterable[Mark]) -> bool:
-        """Whether any is new, and had room."""
-        new, room = sorted(set(marks) - self.marks), schemas.MOST_MARKS - len(self.marks)
-        if len(new) > room:
-            self._counts[schemas.IGNORED_MARK] += len(new) - room
-            del new[room:]
-        if new:
-            self.marks = self.marks.union(new)
+    def use_marks(self, marks: frozenset[Mark]) -> None:
+        """In the place of those that it has."""
+        if marks != self.marks:
+            self.marks = marks
             self._set_up_rules()
+
+    def _add_marks(self, found: Iterable[Mark]) -> bool:
+        """Whether any is new."""
+        new, widened = schemas.fitted(self.marks, found)
+        if widened:
+            self._counts[schemas.WIDENED_MARK] += widened
+        if new:
+            self.use_marks(self.marks | new)
         return bool(new)
 
     def take_counts(self) -> dict[str, int]:
@@ -154,7 +159,7 @@ class Redactor:
                 *(configured(*rule) for rule in settings.fields.items()),
                 *(
                     configured(mark.path, mark.action, mark.tool or ANY_TOOL, "schema")
-                    for mark in sorted(self.marks)
+                    for mark in schemas.in_force(self.marks)
                 ),
                 *field_rules.built_in(settings.regions),
             ]
@@ -195,7 +200,7 @@ class Redactor:
         if values:
             self._lesson = Lesson(self._lesson, values)
         marks = {mark._replace(tool=mark.tool or tool_name) for mark in new if isinstance(mark, Mark)}
-        return bool((marks and self.add_marks(marks)) or values)
+        return bool((marks and self._add_marks(marks)) or values)
 
     def _span(self, span: Span, tool_name: str) -> Span:
         root, text, attributes = self._root, self._text, self._attributes
@@ -337,14 +342,14 @@ class Redactor:
                 for i, v in enumerate(value)
             ]
         if isinstance(value, dict):
-            if not value.keys().isdisjoint(schemas.KEYS):
-                named = {
-                    mark.path for mark in self._taught if isinstance(mark, Mark)
-                }  # by the tool around it
-                self._taught.update(
-                    mark for mark in schemas.marks(value) if mark.tool or mark.path not in named
-                )
-            return self._attributes(place, value)
+            if self._is_in_schema or value.keys().isdisjoint(schemas.KEYS):
+                return self._attributes(place, value)
+            self._taught.update(schemas.marks(value))  # at every depth, so what is below is not read again
+            self._is_in_schema = True
+            try:
+                return self._attributes(place, value)
+            finally:
+                self._is_in_schema = False
         return self._bytes(place, value)
 
     def _bytes(self, place: Place, value: bytes) -> Value:

@@ -1,21 +1,66 @@
 """Reads which fields a tool's JSON Schema marks as sensitive."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from agentspoor.processors.redaction.field_rules import snake_case
+from agentspoor.processors.redaction.hiding import TOKEN
 from agentspoor.processors.redaction.match import Action
 
-MOST_MARKS = 2048
-IGNORED_MARK = "IGNORED_MARK"  # the type under which one beyond them is counted
-KEYS = frozenset({"parameters", "inputSchema", "input_schema", "properties"})
+MOST_MARKS = 4096
+MOST_MARKS_OF_NAMED_TOOLS = 2048
+MOST_FIELD_BYTES = 64 << 10  # of the different names, which RE2 must compile as one set
+WIDENED_MARK = "WIDENED_MARK"  # the type under which one beyond them is counted
+_OF_A_TOOL = frozenset({"parameters", "inputSchema", "input_schema"})
+KEYS = _OF_A_TOOL | {"properties"}
 might_mark = re.compile(r'"(?:x-)?(?:sensitive|pii|secret|writeOnly)"\s*:|"format"\s*:\s*"password"').search
+
+_LONGEST_TOOL = 256
+_LONGEST_KEY = 80  # rules see only the end of a longer one
 
 
 class Mark(NamedTuple):
     tool: str  # empty where the schema does not name its tool
     path: str
     action: Action
+
+    def for_all_tools(self) -> "Mark":
+        return Mark("", self.path, self.action)
+
+
+EVERY_FIELD = Mark("", "*", "redact")
+
+
+def are_too_many(known: frozenset[Mark]) -> bool:
+    fields = "".join({mark.path for mark in known})
+    return len(known) > MOST_MARKS or len(fields.encode(errors="replace")) > MOST_FIELD_BYTES
+
+
+def fitted(known: frozenset[Mark], found: Iterable[Mark]) -> tuple[set[Mark], int]:
+    """The marks to add, and how many were widened. One with no room hides more, never less."""
+    uncovered = [mark for mark in found if mark not in known and mark.for_all_tools() not in known]
+    if not uncovered or EVERY_FIELD in known:
+        return set(), 0
+    named = sorted(mark for mark in uncovered if 0 < len(mark.tool) <= _LONGEST_TOOL)
+    room = MOST_MARKS_OF_NAMED_TOOLS - sum(bool(mark.tool) for mark in known)
+    new = set(named[: max(0, room)])
+    new |= {mark.for_all_tools() for mark in uncovered if mark not in new}
+    if are_too_many(known | new):
+        new = {EVERY_FIELD}
+    return new, sum(mark not in new for mark in uncovered)
+
+
+def in_force(known: frozenset[Mark]) -> list[Mark]:
+    return [EVERY_FIELD] if EVERY_FIELD in known else sorted(known)
+
+
+def _field(key: str) -> str:
+    """The last key of a dotted name, without wildcards. Empty for a list index, which no rule can name."""
+    if re.search(TOKEN, key):  # the schema is read again after its redaction
+        return ""
+    parts = (part[-_LONGEST_KEY:].replace("*", "_") for part in reversed(key.split(".")))
+    return next((part for part in parts if snake_case(part) and not part.isdigit()), "")
 
 
 def _action(schema: dict[str, object]) -> Action | None:
@@ -35,14 +80,11 @@ def marks(value: object, tool: str = "") -> Iterator[Mark]:
             yield from marks(element, tool)
     elif isinstance(value, dict):
         name, properties = value.get("name"), value.get("properties")
-        tool = tool or (name if isinstance(name, str) else "")
+        if isinstance(name, str) and not (tool and _OF_A_TOOL.isdisjoint(value)):  # an agent has a name too
+            tool = name
         for key, schema in properties.items() if isinstance(properties, dict) else ():
             options = schema.get("anyOf") if isinstance(schema, dict) else None
             for option in (schema, *(options if isinstance(options, list) else ())):
-                if (
-                    isinstance(option, dict)
-                    and (action := _action(option))
-                    and re.fullmatch(r"\w*[A-Za-z][\w -]*", key[:81])
-                ):
-                    yield Mark(tool, key[:80], action)
+                if isinstance(option, dict) and (action := _action(option)) and (field := _field(key)):
+                    yield Mark(tool, field, action)
         yield from marks(list(value.values()), tool)

@@ -13,7 +13,7 @@ _PHONE = ("phone", "", "", "email", "", "", "phone", "", "", "", "", "phone")
 _ID, _BIRTH, _SSN = ("patient_identifier",), ("dob",), ("ssn",)
 
 # For each segment, the numbers of its fields of each kind.
-_HL7 = {
+_HL7: dict[str, dict[tuple[str, ...], tuple[int, ...]]] = {
     "PID": {
         _ID: (2, 3, 4, 18, 20, 21),
         _NAME: (5, 6, 9),
@@ -41,7 +41,7 @@ _HL7 = {
 _VCARD = {"N": _NAME, "ADR": ("street", "street", "street", "", "", "postcode")}
 
 # For RE2. The start of a segment or of a property.
-IN_PROSE = rf"(?:{'|'.join(_HL7)})\|[^ ]*[|^]|\nN[:;]|ADR[:;]|;CN="
+IN_PROSE = rf"\b(?:{'|'.join(_HL7)})\|[^ ]*[|^]|\nN[:;]|\bADR[:;]|;CN="
 
 # Segments end with a carriage return, which a log or a ticket may show as a space.
 _SEGMENT = re.compile(rf"(?<![^\s\"'>:=])({'|'.join(_HL7)})\|((?>[^\r\n ]++| (?![A-Z][A-Z\d]{{2}}\|))*+)")

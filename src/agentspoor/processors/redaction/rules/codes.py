@@ -32,7 +32,8 @@ RULES = (
         SECRET,
         r"(?i)\b(?:(?:door|gate|alarm|lock ?box|key ?safe|deur|kluis)[ -]?code"
         r"|code van (?:de|het) (?:deur|alarm|(?:sleutel)?kluis(?:je)?)"
-        r"|pin(?: ?code)? (?:voicemail|(?:for|of|van|voor) (?:my|your|the|mijn|je|uw|de|het)(?: [a-z]+){1,2}?))"
+        r"|pin(?: ?code)? (?:voicemail"
+        r"|(?:for|of|van|voor) (?:my|your|the|mijn|je|uw|de|het)(?: [a-z]+){1,2}?))"
         r"(?: is:?|:) (\d{4,8})\b",
         "the door code is 4471",
         "the door code is 4 digits, and the pin for the relay is 12",

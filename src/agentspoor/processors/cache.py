@@ -51,23 +51,23 @@ class Memos(dict[G, "Shelf[G, V]"], Generic[G, V]):
         self.generation_bytes = self.room = max_bytes // 2
 
     def __missing__(self, group: G) -> "Shelf[G, V]":
-        shelf = self[group] = Shelf(self, group)
+        shelf = self[group] = Shelf(self, group, {})
         return shelf
 
     def grow_old(self) -> None:
         self.room = self.generation_bytes
-        for shelf in self.values():
-            shelf.old = shelf.copy()
-            shelf.clear()
+        for group, shelf in self.items():
+            shelf.old = {}
+            self[group] = Shelf(self, group, shelf)  # a copy would touch every entry
 
 
 class Shelf(dict[str, V], Generic[G, V]):
     __slots__ = ("_group", "_memos", "old")
 
-    def __init__(self, memos: Memos[G, V], group: G) -> None:
+    def __init__(self, memos: Memos[G, V], group: G, old: dict[str, V]) -> None:
         self._memos = memos
         self._group = group
-        self.old: dict[str, V] = {}
+        self.old = old
 
     def __missing__(self, text: str) -> V:
         memos = self._memos

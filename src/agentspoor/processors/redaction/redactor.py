@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from operator import attrgetter
 from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
@@ -198,7 +199,9 @@ class Redactor:
             return False
         values = [value for value in new if isinstance(value, Taught)]
         if values:
-            self._lesson = Lesson(self._lesson, values)
+            self._lesson = Lesson(
+                self._lesson, sorted(values, key=attrgetter("words", "type", "replacement"))
+            )
         marks = {mark._replace(tool=mark.tool or tool_name) for mark in new if isinstance(mark, Mark)}
         return bool((marks and self._add_marks(marks)) or values)
 

@@ -15,10 +15,11 @@ from agentspoor.processors.redaction.fields import Fields, Place
 from agentspoor.processors.redaction.folding import fold, searchable
 from agentspoor.processors.redaction.hiding import Hider
 from agentspoor.processors.redaction.layouts import Layout, Layouts
-from agentspoor.processors.redaction.lessons import Lesson, beyond_doubt, taught_by
+from agentspoor.processors.redaction.lessons import Lesson, Taught, beyond_doubt, taught_by
 from agentspoor.processors.redaction.match import KEPT, SECRET, Match, disjoint, leaves_no_token
 from agentspoor.processors.redaction.prose import ProseFinder
 from agentspoor.processors.redaction.scan import Scan, joined, scanned
+from agentspoor.processors.redaction.taught_finder import TaughtFinder
 
 _MAX_LAYERS = 64  # of text inside text; deeper than any encoder can go, since each layer doubles the escapes
 
@@ -41,7 +42,7 @@ class Scanner:
         share = cache_bytes // 16
         self.scans = Memos(self.scan, 3, 10 * share)
         self._literals = Memos(self._literal, 3, 2 * share)
-        self._taught = Memo(self._teach, lambda key: 2 * len(key[0].text), 2 * share)
+        self._taught = Memo(self._teach, lambda key: 2 * len(key[0].text) + 8 * len(key[1]), 2 * share)
         self._layouts = Layouts(fields, self.could_be_data, 2 * share)
         self._objects = objects.Objects(fields)
         self._layers = 0
@@ -86,8 +87,8 @@ class Scanner:
             scan.checks += 1
             if scan.checks == _OFTEN:
                 scan.word_set = frozenset(words)
-        if not lesson.anchors.isdisjoint(words):
-            return self._taught[scan, lesson]
+        if values := lesson.bearing_on(words):
+            return self._taught[scan, values]  # the same for every lesson that adds nothing to these
         scan.untouched_by = lesson
         return scan
 
@@ -112,14 +113,16 @@ class Scanner:
         inner, matches = self._under_escapes(place, text, escapes.BACKSLASH, lesson)
         return Scan(text, "", inner.words, matches, taught=inner.taught, place=place, is_literal=True)
 
-    def _teach(self, at: tuple[Scan, Lesson]) -> Scan:
-        scan, lesson = at
+    def _teach(self, at: tuple[Scan, tuple[Taught, ...]]) -> Scan:
+        scan, values = at
+        lesson = Lesson(None, values)
         if scan.place and scan.is_literal:
             return self._literal(scan.place, scan.text, lesson)
         if scan.place and scan.kept is None:
             return self._settled(scan.place, self._take_apart(scan.place, scan.text, lesson), lesson)
-        upheld = lesson.upheld(scan.text, scan.matches)
-        found = lesson.find(scan.text, disjoint([*upheld, *(scan.kept or ())]), self.hider)
+        finder = TaughtFinder(values)
+        upheld = finder.upheld(scan.text, scan.matches)
+        found = finder.find(scan.text, disjoint([*upheld, *(scan.kept or ())]), self.hider)
         taught = scanned(scan.text, b"", disjoint([*upheld, *(m for m in found if m.type != KEPT)]))
         taught.kept = scan.kept
         return self._settled(scan.place, taught, lesson) if scan.place and found else taught

@@ -18,7 +18,7 @@ from agentspoor.processors.audit.events import (
     Source,
 )
 from agentspoor.processors.audit.identity import Fingerprints, as_number, field_at
-from agentspoor.processors.audit.impersonal import kept_id, move_pseudonyms
+from agentspoor.processors.audit.impersonal import FINGERPRINT_START, kept_id, move_pseudonyms
 from agentspoor.processors.audit.settings import AuditSettings
 from agentspoor.processors.dialects.values import MAX_LABEL_LENGTH, parsed
 from agentspoor.processors.model import Attributes, Resource, Scope, Span, Value
@@ -118,7 +118,7 @@ class EventReader:
         """Two ids that differ must still differ once they are redacted or cut."""
         text = _text(redacted).strip()
         if len(text) > MAX_LABEL_LENGTH or any(token in text for token in _LOOKS_ALIKE) or (raw and not text):
-            return f"[ID:{self.fingerprints.of('id', _text(raw).strip()):016x}]"
+            return f"{FINGERPRINT_START}{self.fingerprints.of('id', _text(raw).strip()):016x}]"
         return text
 
     def stored_ids(self, typed: str, fields: Iterable[str]) -> set[str]:

@@ -15,8 +15,15 @@ def send_all(folder, http, endpoint):
 
 
 def sensitive_values(folder):
-    truths = (json.loads(path.read_text()) for path in folder.glob("*/*/truth.json"))
-    return {value for truth in truths for value in truth["sensitive"]}
+    return _planted(folder, "sensitive")
+
+
+def values_that_must_survive(folder):
+    return _planted(folder, "must_survive")
+
+
+def _planted(folder, kind):
+    return {value for path in folder.glob("*/*/truth.json") for value in json.loads(path.read_text())[kind]}
 
 
 def found_in(text, values):

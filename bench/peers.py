@@ -7,6 +7,7 @@ import yaml
 from bench.otlp import OtlpServer
 from bench.process import Server, free_endpoint
 
+CONFIGS = Path(__file__).parent.parent / "deploy" / "collector"
 MAX_REQUEST_MIB = 64
 PATTERNS = (Path(__file__).parent / "collector" / "patterns.txt").read_text().splitlines()
 REDACTION = {"redaction": {"allow_all_keys": True, "blocked_values": PATTERNS, "summary": "silent"}}
@@ -37,6 +38,19 @@ class Collector(OtlpServer):
     def is_ready(self):
         # The receiver starts last, and its HTTP server after its gRPC server. A GET is not allowed there.
         return self.answers(self.traces_url, status=405)
+
+
+class ShippedCollector(OtlpServer):
+    """The Collector with one of the configs in deploy/collector."""
+
+    def __init__(self, program, name, directory, **env):
+        quiet = directory / "quiet.yaml"  # else each wants port 8888
+        super().__init__([program, "--config", CONFIGS / name, "--config", quiet], directory, env)
+        quiet.write_text("service: {telemetry: {metrics: {level: none}}}")
+        self.env |= {"COLLECTOR_GRPC": self.grpc_endpoint, "COLLECTOR_HTTP": self.http_endpoint}
+
+    def is_ready(self):
+        return "Everything is ready" in self.log
 
 
 class _PrometheusProgram(Server):

@@ -15,10 +15,11 @@ from tempfile import TemporaryDirectory
 import yaml
 
 from bench import captures
+from bench.peers import CONFIGS
 from bench.process import Server, free_endpoint
 from bench.product import Product
 
-EXAMPLE = Path(__file__).parent.parent / "deploy" / "collector" / "agentspoor" / "phoenix.yaml"
+EXAMPLE = CONFIGS / "agentspoor" / "phoenix.yaml"
 # Phoenix has no setting that keeps its gRPC port on loopback, so that one listener is switched off.
 SERVE = """
 from phoenix.server.grpc_server import GrpcServer
@@ -78,11 +79,7 @@ def main():
         Product(folder, yaml.safe_load(EXAMPLE.read_text()), {"PHOENIX_URL": phoenix.url}) as product,
     ):
         captures.send_all(arguments.captures, product.http, product.http_endpoint)
-        product.wait_stored()
-        product.wait_until(lambda: product.metrics().value("agentspoor_spool_kept_bytes") == 0)
-        stored = {
-            (row["trace_id"], row["span_id"]) for row in product.sql("SELECT trace_id, span_id FROM spans")
-        }
+        stored = product.forwarded_spans()
         phoenix.wait_until(lambda: len(phoenix.spans()) >= len(stored), timeout=120)
         spans = phoenix.spans()
         text = json.dumps(spans, ensure_ascii=False) + phoenix.dump()

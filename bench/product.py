@@ -110,6 +110,12 @@ class Product(OtlpServer):
         due_soon = f"review_at BETWEEN 1 AND {time.time_ns() + 60 * 10**9}"
         self.wait_until(lambda: not self.sql(f"SELECT action_id FROM action_rows FINAL WHERE {due_soon}"))
 
+    def forwarded_spans(self):
+        """The trace and span ids of all that is stored, once nothing waits for a destination."""
+        self.wait_stored()
+        self._wait_for_zero("agentspoor_spool_kept_bytes", PATIENCE)
+        return {(row["trace_id"], row["span_id"]) for row in self.sql("SELECT trace_id, span_id FROM spans")}
+
     def _wait_for_zero(self, gauge, timeout):
         self.wait_until(lambda: self.metrics(gauge).value(gauge) == 0, timeout)
 

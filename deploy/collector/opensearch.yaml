@@ -1,5 +1,6 @@
 # A Collector behind agentspoor (see agentspoor/collector.yaml) that writes to OpenSearch.
-# It needs the contrib distribution.
+# It needs the contrib distribution. First give OpenSearch the two files in opensearch/, as docs/forwarding.md
+# shows: without them it refuses spans of common frameworks.
 receivers:
   otlp:
     protocols:

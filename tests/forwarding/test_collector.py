@@ -9,28 +9,18 @@ import yaml
 
 from agentspoor.pipeline.config import load_config
 from bench import captures
-from bench.otlp import OtlpServer
+from bench.peers import CONFIGS, ShippedCollector
 from bench.product import Product
-from tests.audit.events import sql
 from tests.certificates import Authority
-from tests.outside import ROOT, program, sample
+from tests.outside import program, sample
 
-CONFIGS = ROOT / "deploy" / "collector"
-KEPT = "agentspoor_spool_kept_bytes"
 TOKEN = "a-token-for-the-collector"
 
 
-class Shipped(OtlpServer):
+class Shipped(ShippedCollector):
     def __init__(self, name, directory, **env):
-        quiet = directory / "quiet.yaml"  # else each wants port 8888
-        super().__init__([program("otelcol"), "--config", CONFIGS / name, "--config", quiet], directory, env)
-        quiet.write_text("service: {telemetry: {metrics: {level: none}}}")
-        self.file = self.directory / "telemetry.jsonl"
-        self.env |= {"COLLECTOR_GRPC": self.grpc_endpoint, "COLLECTOR_HTTP": self.http_endpoint}
-        self.env["COLLECTOR_FILE"] = str(self.file)
-
-    def is_ready(self):
-        return self.answers(self.traces_url, status=405)
+        self.file = directory / "telemetry.jsonl"
+        super().__init__(program("otelcol"), name, directory, COLLECTOR_FILE=str(self.file), **env)
 
     def written(self, signal, field):
         lines = map(json.loads, self.file.read_text().splitlines())
@@ -57,9 +47,7 @@ def test_the_captures_pass_through_whole_and_with_nothing_sensitive(tmp_path):
                 captures.send_all(folder, before.http, before.http_endpoint)
                 assert before.stop() == 0, before.log
             logs = product.metrics().total("agentspoor_logs_received_total")
-            product.wait_stored()
-            product.wait_until(lambda: product.metrics(KEPT).value(KEPT) == 0)
-            stored = sorted(row["span_id"] for row in sql(product, "SELECT span_id FROM spans"))
+            stored = sorted(span_id for _, span_id in product.forwarded_spans())
         assert whole.stop() == labels.stop() == 0
 
     sensitive = captures.sensitive_values(folder)

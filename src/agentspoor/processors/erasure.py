@@ -118,6 +118,14 @@ class Tombstones:
     def has_trace(self, trace_id: str) -> bool:
         return ("trace", trace_id) in self._known
 
+    def may_cover(self, spans: Iterable[Facts]) -> bool:
+        """Tells without their content whether `strip_spans` could change any."""
+        return any(
+            span.start_time < self._last_person_at
+            or self._find(span.conversation_id, span.trace_id, "trace", "")
+            for span in spans
+        )
+
     def strip_spans(self, spans: Sequence[tuple[Span, Facts]]) -> None:
         for span, facts in spans:  # first, since often only the last span names the conversation
             self._judge(span, span.start_time, facts.conversation_id, facts.trace_id)

@@ -46,8 +46,9 @@ class Keeper:
 
 
 def strip(batch: Batch, erased: Tombstones) -> None:
-    batch.make_whole()
-    erased.strip_spans(batch.spans)
+    if erased.may_cover(facts for _, facts in batch.spans):  # few do, and whole spans cost far more to store
+        batch.make_whole()
+        erased.strip_spans(batch.spans)
     erased.strip_logs((record for record, _ in batch.logs), batch.notes)
     erased.strip_verdicts(batch.verdicts)
     erased.strip_events(batch.audit)

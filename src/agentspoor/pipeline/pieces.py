@@ -102,7 +102,7 @@ class Cutter:
         if earlier is None:
             earlier = self._earlier.pop(key, None)
             self._characters += _ENTRY_OVERHEAD + len(key[1])
-        elif earlier.text is text:
+        elif earlier.text == text:
             return earlier.pieces
         else:
             self._characters -= len(earlier.text)

@@ -1,12 +1,14 @@
 """Each model call repeats the conversation so far. Only its new messages cost anything."""
 
 import re
+from collections.abc import Iterable
 
 from msgspec import Struct
 
 from agentspoor.processors.redaction import answers
 from agentspoor.processors.redaction.fields import Place
 from agentspoor.processors.redaction.lessons import Lesson, Taught
+from agentspoor.processors.redaction.match import Match, rewrite
 from agentspoor.processors.redaction.scan import Scan
 from agentspoor.processors.redaction.scanner import Scanner
 from agentspoor.processors.redaction.schemas import Mark
@@ -14,7 +16,7 @@ from agentspoor.processors.redaction.structure import split_array
 
 _has_two_objects = re.compile(r"\}, ?\{").search
 _OPENING = 64
-_BYTES_PER_CHARACTER = 8  # with the scans that it keeps alive
+_BYTES_PER_HISTORY, _BYTES_PER_MESSAGE, _BYTES_PER_VALUE = 800, 100, 400
 
 
 def may_be_history(text: str) -> bool:
@@ -23,77 +25,104 @@ def may_be_history(text: str) -> bool:
     return is_a_list and ('role"' in text or 'type"' in text or 'kind"' in text or 'content"' in text)
 
 
-class History(Struct, gc=False):
-    """A JSON array of messages, redacted with a lesson."""
+class _History(Struct, gc=False):
+    """What is known of a JSON array of messages. Thousands are under way, so its text is not kept."""
 
-    text: str
     separator: str
-    messages: list[Scan]
-    taught: frozenset[Taught | Mark]
-    lesson: Lesson | None
-    redacted: str
-    tally: str
+    lesson: Lesson  # only grows
+    length: int = 0
+    digest: int = 0  # of all but the closing bracket
+    starts: list[int] = []  # of each message, and of the next
+    words: list[bytes] = []  # of each message
+    # By the number of a message that redaction changes:
+    changes: dict[int, Match] = {}
+    tallies: dict[int, str] = {}
+    taught: frozenset[Taught | Mark] = frozenset()
+    weight: int = _BYTES_PER_HISTORY
+
+    def range_of(self, number: int) -> tuple[int, int]:
+        return self.starts[number], self.starts[number + 1] - len(self.separator)
+
+    def message(self, text: str, number: int) -> str:
+        return text[slice(*self.range_of(number))]
 
 
 class Histories:
     def __init__(self, scanner: Scanner, max_bytes: int) -> None:
         self._scanner = scanner
-        self._latest: dict[tuple[str, Place, str], History] = {}
-        self._room = max_bytes // _BYTES_PER_CHARACTER
+        self._latest: dict[tuple[str, Place, str], _History] = {}
+        self._room = max_bytes
 
     def follows(self, trace_id: str, place: Place, text: str) -> bool:
         """Whether a text begins like a history that is known."""
         return (trace_id, place, text[:_OPENING]) in self._latest
 
-    def redact(self, trace_id: str, place: Place, text: str, lesson: Lesson) -> History | None:
-        """None if the text is no history."""
+    def redact(self, trace_id: str, place: Place, text: str, lesson: Lesson) -> Scan | None:
+        """With the lesson applied. None if the text is no history."""
         key = trace_id, place, text[:_OPENING]
-        earlier = self._latest.pop(key, None)
-        history = None
-        if earlier:
-            self._room += len(earlier.text)
-            history = earlier if text == earlier.text else self._continued(earlier, place, text)
-        if history is None and (split := split_array(text)) and len(split[1]) > 1:
-            history = self._added(History("", split[0], [], frozenset(), None, "", ""), place, text, split[1])
-        if history is None:
-            return None
-        if history.lesson is not lesson:
-            history.lesson = lesson
-            body, history.tally = self._rendered(history, history.messages, lesson)
-            history.redacted = f"[{body}]"
+        if history := self._latest.pop(key, None):
+            self._room += history.weight
+        if history is None or (messages := _added_to(history, text)) is None:
+            if (split := split_array(text)) is None or len(split[1]) < 2:
+                return None
+            history, messages = _History(split[0], lesson, starts=[1]), split[1]
+        if lesson is not history.lesson:
+            self._learn(history, place, text, lesson)
+        if messages:
+            self._add(history, place, text, messages)
         self._latest[key] = history
-        self._room -= len(text)
+        self._room -= history.weight
         while self._room < 0:
-            self._room += len(self._latest.pop(next(iter(self._latest))).text)
-        return history
+            self._room += self._latest.pop(next(iter(self._latest))).weight
+        redacted, tally = rewrite(text, history.changes.values()), "".join(history.tallies.values())
+        return Scan(text, redacted, b"", (), tally, history.taught, untouched_by=lesson)
 
-    def _continued(self, earlier: History, place: Place, text: str) -> History | None:
-        end = len(earlier.text) - 1
-        goes_on = text.startswith(earlier.separator, end) and text.startswith(earlier.text[:end])
-        split = split_array(f"[{text[end + len(earlier.separator) :]}") if goes_on else None
-        if split is None or (len(split[1]) > 1 and split[0] != earlier.separator):
-            return None
-        return self._added(earlier, place, text, split[1])
+    def _learn(self, history: _History, place: Place, text: str, lesson: Lesson) -> None:
+        if not (new := lesson.taught - history.lesson.taught):
+            return
+        has_forgotten = len(lesson.taught) < len(history.lesson.taught) + len(new)
+        history.lesson = history.lesson.extended(new) if has_forgotten else lesson
+        history.weight += _BYTES_PER_VALUE * len(new)
+        anchors, scans = Lesson(None, [*new]).anchors, self._scanner.scans[place]
+        stale = [
+            number for number, words in enumerate(history.words) if not anchors.isdisjoint(words.split())
+        ]
+        if stale:
+            self._render(history, [(number, scans[history.message(text, number)]) for number in stale])
+            history.changes = dict(sorted(history.changes.items()))
 
-    def _added(self, history: History, place: Place, text: str, messages: list[str]) -> History:
+    def _add(self, history: _History, place: Place, text: str, messages: list[str]) -> None:
+        known, gap = len(history.words), len(history.separator)
         scans = list(map(self._scanner.scans[place].__getitem__, messages))
-        history.text = text
-        if answered := answers.in_messages(
-            [*(s.text for s in history.messages[-1:]), *messages], self._scanner.hider
-        ):
+        since_the_last = [history.message(text, known - 1), *messages] if known else messages
+        if answered := answers.in_messages(since_the_last, self._scanner.hider):
             history.taught |= answered
-        history.messages += scans
         if taught := [scan.taught for scan in scans if not scan.taught <= history.taught]:
             history.taught = history.taught.union(*taught)
-        if history.lesson:
-            body, tally = self._rendered(history, scans, history.lesson)
-            history.redacted = f"{history.redacted[:-1]}{history.separator}{body}]"
-            history.tally += tally
-        return history
+        history.length, history.digest = len(text), hash(text[:-1])
+        for scan in scans:
+            history.starts.append(history.starts[-1] + len(scan.text) + gap)
+            history.words.append(scan.words)
+            history.weight += len(scan.words) + _BYTES_PER_MESSAGE
+        self._render(history, enumerate(scans, known))
 
-    def _rendered(self, history: History, scans: list[Scan], lesson: Lesson) -> tuple[str, str]:
-        if lesson.anchors:
-            scans = [self._scanner.after(scan, lesson) for scan in scans]
-        return history.separator.join([scan.redacted for scan in scans]), "".join(
-            [scan.tally for scan in scans]
-        )
+    def _render(self, history: _History, scans: Iterable[tuple[int, Scan]]) -> None:
+        lesson = history.lesson if history.lesson.anchors else None
+        for number, scan in scans:
+            scan = self._scanner.after(scan, lesson)
+            if scan.matches or number in history.changes:
+                if number not in history.changes:
+                    history.weight += len(scan.redacted) + 3 * _BYTES_PER_MESSAGE
+                history.changes[number] = Match(*history.range_of(number), "", "", scan.redacted)
+                history.tallies[number] = scan.tally
+
+
+def _added_to(earlier: _History, text: str) -> list[str] | None:
+    """The messages that a text has more. None if it does not continue that history."""
+    end = earlier.length - 1
+    if len(text) == earlier.length:
+        return [] if text[end] == "]" and hash(text[:end]) == earlier.digest else None
+    if not text.startswith(earlier.separator, end) or hash(text[:end]) != earlier.digest:
+        return None
+    split = split_array(f"[{text[end + len(earlier.separator) :]}")
+    return None if split is None or (len(split[1]) > 1 and split[0] != earlier.separator) else split[1]

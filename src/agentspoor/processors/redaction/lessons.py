@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -111,6 +112,9 @@ class Lesson:
                 by_anchor[anchor] = (*by_anchor.get(anchor, ()), value)
         self._by_anchor = by_anchor
         self.anchors = frozenset(by_anchor)  # a text without any of these words holds none of the values
+
+    def extended(self, new: Iterable[Taught]) -> "Lesson":
+        return Lesson(self, sorted(new, key=attrgetter("words", "type", "replacement")))
 
     def bearing_on(self, words: Iterable[bytes]) -> tuple[Taught, ...]:
         """The values that a text with these words may hold. Of two with the same words, the first wins."""

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from operator import attrgetter
 from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
@@ -16,7 +15,7 @@ from agentspoor.processors.redaction.ahead import Ahead
 from agentspoor.processors.redaction.fields import ANY_TOOL, Fields, Place
 from agentspoor.processors.redaction.folding import fold, searchable
 from agentspoor.processors.redaction.hiding import Hider
-from agentspoor.processors.redaction.history import Histories, History, may_be_history
+from agentspoor.processors.redaction.history import Histories, may_be_history
 from agentspoor.processors.redaction.layouts import SHORTEST_CARD
 from agentspoor.processors.redaction.lessons import Lesson, Taught
 from agentspoor.processors.redaction.match import PERSON, WITHHELD, Match, rewrite
@@ -199,9 +198,7 @@ class Redactor:
             return False
         values = [value for value in new if isinstance(value, Taught)]
         if values:
-            self._lesson = Lesson(
-                self._lesson, sorted(values, key=attrgetter("words", "type", "replacement"))
-            )
+            self._lesson = self._lesson.extended(values)
         marks = {mark._replace(tool=mark.tool or tool_name) for mark in new if isinstance(mark, Mark)}
         return bool((marks and self._add_marks(marks)) or values)
 
@@ -369,14 +366,14 @@ class Redactor:
         try:
             # A history that has grown is never in the cache, and looking costs a hash of all of it.
             has_grown = len(text) > _QUICKLY_HASHED and self._histories.follows(self._trace_id, place, text)
-            result: Scan | History | None = None if has_grown else self._scans[place].get(text)
+            result = None if has_grown else self._scans[place].get(text)
             if result is None:
                 if may_be_history(text):
                     result = self._histories.redact(self._trace_id, place, text, lesson)
                 result = result or self._scans[place][text]
             if result.taught:
                 self._taught |= result.taught
-            if lesson.anchors and type(result) is Scan and result.untouched_by is not lesson:
+            if lesson.anchors and result.untouched_by is not lesson:
                 result = self._scanner.after(result, lesson)
         except Exception:  # whatever went wrong, the value must not pass, nor be logged with the error
             return self._withhold()

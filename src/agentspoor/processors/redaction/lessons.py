@@ -118,9 +118,7 @@ class Lesson:
 
     def bearing_on(self, words: Iterable[bytes]) -> tuple[Taught, ...]:
         """The values that a text with these words may hold. Of two with the same words, the first wins."""
-        if not (present := self.anchors.intersection(words)):
-            return ()
-        longest_first = sorted(sorted(present), key=len, reverse=True)
+        longest_first = sorted(sorted(self.anchors.intersection(words)), key=len, reverse=True)
         return tuple(dict.fromkeys(chain.from_iterable(map(self._by_anchor.__getitem__, longest_first))))
 
 

@@ -167,8 +167,8 @@ class Redactor:
         cache_bytes = settings.cache_mb << 20
         self._root = self._fields.root
         self._number = self._fields.below(self._root, "id")
-        self._scanner = Scanner(self._fields, self._prose, self._hider, cache_bytes * 3 // 4)
-        self._histories = Histories(self._scanner, cache_bytes // 4)
+        self._scanner = Scanner(self._fields, self._prose, self._hider, cache_bytes * 5 // 8)
+        self._histories = Histories(self._scanner, cache_bytes * 3 // 8)
         self._ahead = Ahead(self._scanner, self._histories, self._first_place_of, cache_bytes)
         self._scans = self._scanner.scans
         self._keys = Memos(self._key, 1, 4 << 20)

@@ -39,11 +39,11 @@ class Scanner:
         self._fields = fields
         self._prose = prose
         self.hider = hider
-        share = cache_bytes // 16
-        self.scans = Memos(self.scan, 3, 10 * share)
-        self._literals = Memos(self._literal, 3, 2 * share)
-        self._taught = Memo(self._teach, lambda key: 2 * len(key[0].text) + 8 * len(key[1]), 2 * share)
-        self._layouts = Layouts(fields, self.could_be_data, 2 * share)
+        share = cache_bytes // 12
+        self.scans = Memos(self.scan, 3, 9 * share)
+        self._literals = Memos(self._literal, 3, share)
+        self._taught = Memo(self._teach, lambda key: 2 * len(key[0].text) + 8 * len(key[1]), share)
+        self._layouts = Layouts(fields, self.could_be_data, share)
         self._objects = objects.Objects(fields)
         self._layers = 0
 
@@ -87,8 +87,8 @@ class Scanner:
             scan.checks += 1
             if scan.checks == _OFTEN:
                 scan.word_set = frozenset(words)
-        if values := lesson.bearing_on(words):
-            return self._taught[scan, values]  # the same for every lesson that adds nothing to these
+        if not lesson.anchors.isdisjoint(words):
+            return self._taught[scan, lesson.bearing_on(words)]  # which other lessons share
         scan.untouched_by = lesson
         return scan
 

@@ -1,7 +1,9 @@
 """OTLP's binary encoding."""
 
-from collections.abc import Callable, Iterator
+import struct
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any, TypeVar
 
 from google.protobuf.message import DecodeError
@@ -34,6 +36,8 @@ _parse_event = parser("trace.v1.Span.Event")
 _parse_pair = parser("common.v1.KeyValue")
 _parse_value = parser("common.v1.AnyValue")
 _TIME_TAG, _TIME_FIELD_SIZE = b"\x09", 9  # field 1 of an event, a fixed64
+_DOUBLE_TAG, _DOUBLE = b"\x21", struct.Struct("<xd")  # field 4 of a value
+_MANY_ITEMS = 16
 
 
 def _decode_traces(body: bytes, decoded: Decoded) -> None:
@@ -208,12 +212,20 @@ def _value(sent: Any, depth: int, budget: Budget) -> Value:
     if depth >= MAX_DEPTH:
         raise TooDeep
     if kind == "array_value":
-        return [
-            _value(_parse_value(item), depth + 1, budget) for item in budget.items(sent.array_value.values)
-        ]
+        items = budget.items(sent.array_value.values)[:]
+        return _doubles(items) or [_value(_parse_value(item), depth + 1, budget) for item in items]
     if kind == "kvlist_value":
         return dict(_pair(item, budget, depth + 1) for item in budget.items(sent.kvlist_value.values))
     return None
+
+
+def _doubles(items: Sequence[bytes]) -> list[Value]:
+    """An embedding has thousands. Empty unless the items are those."""
+    if len(items) < _MANY_ITEMS or set(map(len, items)) != {_DOUBLE.size}:
+        return []
+    joined = b"".join(items)
+    are_doubles = joined[:: _DOUBLE.size] == _DOUBLE_TAG * len(items)
+    return [*chain.from_iterable(_DOUBLE.iter_unpack(joined))] if are_doubles else []
 
 
 def _text(encoded: bytes) -> str:

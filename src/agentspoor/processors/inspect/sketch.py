@@ -38,7 +38,7 @@ class Sketcher:
         """`names` count as identifiers."""
         text = text[:_LONGEST_TEXT]
         if not text.isascii():
-            text = UNSPACED.sub(r" \1 ", text.casefold())
+            text = " ".join(UNSPACED.split(text.casefold()))
         words: Collection[bytes] = text.encode(errors="replace").translate(_FOLD).split()
         bits = subject << (_WORD_BITS + 32)
         for name in names:

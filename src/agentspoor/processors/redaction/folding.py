@@ -3,11 +3,12 @@
 import codecs
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterator, Sequence
+from typing import AnyStr
 
 from msgspec import Struct
 
+from agentspoor.processors.cache import Memo
 from agentspoor.processors.redaction.match import Match
 
 _LOOKALIKES = dict(
@@ -20,12 +21,16 @@ _ONLY_WORDS = bytes(
     ord(chr(byte).lower()) if chr(byte).isalnum() and byte < 128 else 32 for byte in range(256)
 )
 # Chinese and Japanese put no space between words, so each character is one.
-_WORD = re.compile(r"[\u3040-\u9fff]|(?:[^\W_\u3040-\u9fff]|[\u0300-\u036f])+")
+_UNSPACED = re.compile(r"[\u3040-\u9fff]")
+_WORD = re.compile(rf"{_UNSPACED.pattern}|(?:[^\W_\u3040-\u9fff]|[\u0300-\u036f])+")
 _ASCII_WORD = re.compile("[a-z0-9]+")
+_UP_TO_A_LONG_ASCII_RUN = re.compile(r"(?>[\x00-\x7f]{0,12}+[^\x00-\x7f]++)++")
+_TABLE_BYTES = 8 << 20
 
 
-@lru_cache(maxsize=1 << 16)
 def _fold_character(character: str) -> bytes:
+    if character.isascii():
+        return character.encode()
     category = unicodedata.category(character)
     if category == "Nd":
         return b"%d" % unicodedata.digit(character)
@@ -41,9 +46,33 @@ def _fold_character(character: str) -> bytes:
     )
 
 
+def _plain_character(character: str) -> str:
+    if unicodedata.combining(character):
+        return ""
+    return folded.decode() if (folded := _fold_character(character)).isascii() else character
+
+
+def _character_in_words(character: str) -> str:
+    if not _WORD.match(character):
+        return " "
+    return f" {_plain_character(character)} " if _UNSPACED.match(character) else _plain_character(character)
+
+
+def _table(translate: Callable[[str], str]) -> Memo[int, str]:
+    """For `str.translate`."""
+    return Memo(lambda code: translate(chr(code)), lambda _: 0, _TABLE_BYTES)
+
+
+_FOLDED = _table(lambda character: _fold_character(character).decode("latin-1"))
+_PLAIN = _table(_plain_character)
+_IN_WORDS = _table(_character_in_words)
+
+
 def _fold_run(error: UnicodeError) -> tuple[bytes, int]:
     assert isinstance(error, UnicodeEncodeError)
-    return b"".join(map(_fold_character, error.object[error.start : error.end])), error.end
+    run = _UP_TO_A_LONG_ASCII_RUN.match(error.object, error.start)
+    assert run
+    return run[0].translate(_FOLDED).encode("latin-1"), run.end()
 
 
 codecs.register_error("agentspoor.fold", _fold_run)
@@ -56,10 +85,7 @@ def fold(text: str) -> bytes:
 
 def plain(text: str) -> str:
     """Like `fold`, but other scripts stay as they are."""
-    if text.isascii():
-        return text
-    pairs = zip(fold(text), text, strict=True)
-    return "".join(chr(byte) if byte < 128 else own for byte, own in pairs if not unicodedata.combining(own))
+    return text if text.isascii() else text.translate(_PLAIN)
 
 
 class Word(Struct, gc=False):
@@ -76,8 +102,8 @@ def _open_ranges(text: str | bytes, closed: Sequence[Match]) -> Iterator[tuple[i
     yield position, len(text)
 
 
-def outside(folded: bytes, closed: Sequence[Match]) -> list[bytes]:
-    return [folded[start:end] for start, end in _open_ranges(folded, closed)]
+def _outside(text: AnyStr, closed: Sequence[Match]) -> list[AnyStr]:
+    return [text[start:end] for start, end in _open_ranges(text, closed)]
 
 
 def words_in(text: str, closed: Sequence[Match] = ()) -> list[Word]:
@@ -93,7 +119,7 @@ def words_in(text: str, closed: Sequence[Match] = ()) -> list[Word]:
 def searchable(text: str, folded: bytes, closed: Sequence[Match]) -> bytes:
     """The same words as `words_in`, between spaces, and made much faster."""
     if not text.isascii() and (_CASED_LETTER[0] in folded or _UNCASED_LETTER[0] in folded):
-        return " ".join(word.text for word in words_in(text, closed)).encode(errors="replace")
+        return " ".join(_outside(text, closed)).translate(_IN_WORDS).lower().encode(errors="replace")
     if closed:
-        folded = b" ".join(outside(folded, closed))
+        folded = b" ".join(_outside(folded, closed))
     return folded.translate(_ONLY_WORDS)

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
@@ -336,6 +336,8 @@ class Redactor:
                 return scan.matches[0].replacement
             return value
         if isinstance(value, list):
+            if not place.rule and _are_small_numbers(value):
+                return value
             keys = tables.keys_in_list(value) if len(value) > 1 else {}
             return [
                 self._value(self._keys[place][keys[i]][0] if i in keys else place, v)
@@ -397,6 +399,12 @@ class Redactor:
     def _withhold(self) -> str:
         self._hidden.append(type_code(WITHHELD))
         return _WITHHELD_TOKEN
+
+
+def _are_small_numbers(values: list[Any]) -> bool:
+    """As the thousands in an embedding are."""
+    is_numeric = bool(values) and type(values[0]) is not str and set(map(type, values)) <= {int, float}
+    return is_numeric and max(map(abs, values)) < _SMALLEST_CARD
 
 
 def _is_named_after_software(span: Span) -> bool:

@@ -52,7 +52,7 @@ def _plain(character: str) -> str:
 
 
 _PLAIN_BYTES = "".join(_plain(chr(code)) for code in range(256)).encode()
-_OTHER_LETTERS = re.compile(r"[\u0100-\u1fff\u3040-\ud7ff]+")
+_OTHER_LETTERS = re.compile(r"[\u0100-\u1fff\u3040-\ud7ff][\u0100-\u1fff\u3040-\ud7ff ,.]*")
 _PLAIN_LATIN = {code: _plain(chr(code)) for code in (*range(0x100, 0x530), *range(0x1E00, 0x1F00))}
 
 

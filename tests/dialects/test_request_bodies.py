@@ -1,4 +1,4 @@
-"""A history inside a request body is redacted apart from it, to the same result."""
+"""A history inside a request body or a graph's state is redacted apart from it, to the same result."""
 
 import json
 
@@ -28,18 +28,39 @@ RULES = [
 ]
 
 
-def stored(text, attributes, rules):
+# What marks the span, the attributes that hold a body, and the key that each has around it.
+CARRIERS = [
+    ({"openinference.span.kind": "LLM"}, {"input.value": None}),
+    ({"openinference.span.kind": "CHAIN"}, {"input.value": None, "output.value": None}),
+    (
+        {"traceloop.span.kind": "task"},
+        {"traceloop.entity.input": "inputs", "traceloop.entity.output": "outputs"},
+    ),
+]
+
+
+def stored(body, marks, wrappers, rules):
+    texts = {key: json.dumps({wrapper: body} if wrapper else body) for key, wrapper in wrappers.items()}
     pipeline = InMemory(redact={"fields": rules})
-    pipeline.send(Trace().span("call", {"input.value": text} | attributes))
+    pipeline.send(Trace().span("call", texts | marks))
     kept = pipeline.spans[0][0].attributes
-    assert kept.keys() == {"input.value", *attributes}
-    return kept["input.value"]
+    assert kept.keys() == {*texts, *marks}
+    return [kept[key] for key in texts]
 
 
 @pytest.mark.parametrize("rules", RULES, ids=str)
 @pytest.mark.parametrize("body", BODIES)
-def test_the_body_is_stored_as_on_any_other_span(body, rules):
-    text = json.dumps(body)
-    lifted = stored(text, {"openinference.span.kind": "LLM"}, rules)
-    assert "example.com" not in lifted
-    assert lifted == stored(text, {}, rules)
+@pytest.mark.parametrize(("marks", "wrappers"), CARRIERS)
+def test_the_body_is_stored_as_on_any_other_span(marks, wrappers, body, rules):
+    lifted = stored(body, marks, wrappers, rules)
+    assert "example.com" not in str(lifted)
+    assert lifted == stored(body, {}, wrappers, rules)
+
+
+@pytest.mark.parametrize(("marks", "wrappers"), CARRIERS)
+@pytest.mark.parametrize("long_one", [0, 1])
+def test_a_bare_answer_is_hidden_whatever_metadata_the_messages_have(marks, wrappers, long_one):
+    said = [{"type": "ai", "content": "What is your PIN?"}, {"type": "human", "content": "4821"}]
+    said[long_one]["response_metadata"] = {f"count_{n}": n for n in range(100)}
+    body = {"messages": [MESSAGES[0], *({"lc": 1, "kwargs": message} for message in said)]}
+    assert "4821" not in str(stored(body, marks, wrappers, {}))

@@ -12,7 +12,7 @@ from agentspoor.processors.audit.from_spans import SpanEvents
 from agentspoor.processors.cost import CostSettings, set_cost
 from agentspoor.processors.dialects import dialect_of
 from agentspoor.processors.dialects.dialect import Dialect
-from agentspoor.processors.dialects.request_bodies import lift_history
+from agentspoor.processors.dialects.request_bodies import Lifted, lift_histories
 from agentspoor.processors.inspect.inspector import Inspector
 from agentspoor.processors.model import Content, Facts, Span
 from agentspoor.processors.normalize import Normalizer
@@ -34,9 +34,10 @@ _WORTH_SCANNING_AHEAD = 32  # spans
 class _Passage:
     """One span on its way. Each stage sets its own fields."""
 
-    __slots__ = ("content", "dialect", "facts", "raw", "span")
+    __slots__ = ("content", "dialect", "facts", "lifted", "raw", "span")
     dialect: Dialect | None
     content: Content | None
+    lifted: Lifted | None
     span: Span  # redacted
     facts: Facts
 
@@ -74,7 +75,8 @@ class Chain:
                 dropped["filtered"] += len(customized) - len(group)
             passages = self._each(self._read, [_Passage(raw) for raw in group], dropped)
             if len(group) >= _WORTH_SCANNING_AHEAD:
-                self._redactor.scan_ahead(group, _new_prose(passages))
+                unredacted = [passage.lifted.span if passage.lifted else passage.raw for passage in passages]
+                self._redactor.scan_ahead(unredacted, _new_prose(passages))
             for stage in (self._redact, self._normalize, self._inspect, self._account):
                 passages = self._each(stage, passages, dropped)
             processed += [(passage.span, passage.facts) for passage in passages]
@@ -107,13 +109,14 @@ class Chain:
 
     def _read(self, passage: _Passage) -> _Passage:
         dialect = passage.dialect = dialect_of(passage.raw)
-        passage.content = dialect.content(passage.raw) if dialect else None
+        content = passage.content = dialect.content(passage.raw) if dialect else None
+        is_a_tool_call = content and content.tool_name
+        passage.lifted = lift_histories(passage.raw) if dialect and not is_a_tool_call else None
         return passage
 
     def _redact(self, passage: _Passage) -> _Passage:
-        raw, content = passage.raw, passage.content
+        raw, content, lifted = passage.raw, passage.content, passage.lifted
         tool_name = content.tool_name if content else ""
-        lifted = lift_history(raw) if content and not tool_name else None
         span = self._redactor.redact_span(lifted.span if lifted else raw, tool_name)
         if lifted:
             lifted.put_back(span)

@@ -1,4 +1,4 @@
-"""Some model spans hold their history inside a request body, which makes each body a new text.
+"""Some spans hold a history inside a request body or a graph's state, which makes each of those a new text.
 
 Redaction remembers a list message by message, so it gets the list as an attribute of its own. That
 attribute's key is the list's path, which keeps it under the same field rules.
@@ -9,9 +9,16 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from agentspoor.processors.model import Span
+from agentspoor.processors.model import Span, Value
 
-_LISTS = {"gcp.vertex.agent.llm_request": "contents", "input.value": "messages"}
+_PATHS = {
+    "gcp.vertex.agent.llm_request": ("contents",),
+    "input.value": ("messages",),
+    "output.value": ("messages",),
+    "traceloop.entity.input": ("inputs", "messages"),
+    "traceloop.entity.output": ("outputs", "messages"),
+}
+_LIST_KEYS = {key: ".".join((key, *path)) for key, path in _PATHS.items()}
 _SHORTEST = 2000
 _PLACEHOLDER = "[[[[]]]]"
 _members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
@@ -19,42 +26,45 @@ _members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 class Lifted(NamedTuple):
     span: Span
-    body_key: str
-    list_key: str
+    body_keys: list[str]
 
     def put_back(self, redacted: Span) -> None:
         """If redaction hid either part whole, the list stays out."""
         attributes = redacted.attributes
-        messages, body = attributes.pop(self.list_key, None), attributes.get(self.body_key)
-        if isinstance(messages, str) and isinstance(body, str):
-            attributes[self.body_key] = body.replace(_PLACEHOLDER, messages, 1)
+        for key in self.body_keys:
+            messages, body = attributes.pop(_LIST_KEYS[key], None), attributes.get(key)
+            if isinstance(messages, str) and isinstance(body, str):
+                attributes[key] = body.replace(_PLACEHOLDER, messages, 1)
 
 
-def lift_history(span: Span) -> Lifted | None:
-    for key, member in _LISTS.items():
-        body, list_key = span.attributes.get(key), f"{key}.{member}"
-        if (
-            not isinstance(body, str)
-            or len(body) < _SHORTEST
-            or body[0] != "{"
-            or list_key in span.attributes
-        ):
-            continue
-        messages = _list_in(body, member)
-        start = body.find(messages[:200])
-        # A copy of the list elsewhere in the body would have another path.
-        is_member = messages and body.startswith(messages, start) and body.find(messages, start + 1) < 0
-        if is_member and _PLACEHOLDER not in body:
-            rest = f"{body[:start]}{_PLACEHOLDER}{body[start + len(messages) :]}"
-            return Lifted(
-                replace(span, attributes=span.attributes | {key: rest, list_key: messages}), key, list_key
-            )
-    return None
+def lift_histories(span: Span) -> Lifted | None:
+    attributes, body_keys = span.attributes, []
+    for key in filter(attributes.__contains__, _PATHS):
+        if _LIST_KEYS[key] not in attributes and (parts := _taken_apart(attributes[key], _PATHS[key])):
+            attributes = attributes | {key: parts[0], _LIST_KEYS[key]: parts[1]}
+            body_keys.append(key)
+    return Lifted(replace(span, attributes=attributes), body_keys) if body_keys else None
 
 
-def _list_in(body: str, member: str) -> str:
+def _taken_apart(body: Value, path: tuple[str, ...]) -> tuple[str, str] | None:
+    """The body with a placeholder, and the list."""
+    if not isinstance(body, str) or len(body) < _SHORTEST or body[0] != "{":
+        return None
+    messages = _list_in(body, path)
+    start = body.find(messages[:200])
+    # A copy of the list elsewhere in the body would have another path.
+    is_member = messages and body.startswith(messages, start) and body.find(messages, start + 1) < 0
+    if not is_member or _PLACEHOLDER in body:
+        return None
+    return f"{body[:start]}{_PLACEHOLDER}{body[start + len(messages) :]}", messages
+
+
+def _list_in(body: str, path: tuple[str, ...]) -> str:
     try:
-        text = str(_members(body)[member], "utf-8")
+        member = _members(body)[path[0]]
+        for key in path[1:]:
+            member = _members(member)[key]
+        text = str(member, "utf-8")
         if text.startswith("[[{"):  # LangChain sends a batch of one
             (only,) = msgspec.json.decode(text, type=list[msgspec.Raw])
             text = str(only, "utf-8")

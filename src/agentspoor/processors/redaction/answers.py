@@ -10,13 +10,14 @@ from agentspoor.processors.redaction import escapes
 from agentspoor.processors.redaction.hiding import PSEUDONYM, Hider
 from agentspoor.processors.redaction.lessons import Taught, no_bsn, taught_by_answer
 from agentspoor.processors.redaction.match import KEPT
-from agentspoor.processors.redaction.rules.questions import answers_to, value_start
+from agentspoor.processors.redaction.rules.questions import LONGEST_QUESTION, answers_to, value_start
 from agentspoor.processors.redaction.scan import Scan
 
 _USER_ROLES = frozenset({"user", "human", "customer", "HumanMessage", "user-prompt", "USER"})
 _AGENT_ROLES = frozenset({"assistant", "ai", "model", "agent", "bot", "AIMessage", "response", "ASSISTANT"})
 
-_LONGEST_MESSAGE = 600  # of one that holds a bare answer, with its ids and metadata
+_LONGEST_MESSAGE = 600  # of one that holds a bare answer
+_LONGEST_RECORD = 4000  # the same in JSON, with its ids and metadata
 _BEFORE_WHAT_IS_SAID = (
     # It starts at the separator, which a search finds faster than a word.
     r"""[:=,](?:(?<=content=)|(?<=text=)|(?:(?<=content["']:)|(?<=text["']:)|(?<=message["']:)"""
@@ -77,16 +78,18 @@ def _position(key: str) -> tuple[str, int] | None:
 def _taught(pairs: Iterable[tuple[str, str]], hider: Hider, *, is_escaped: bool = False) -> set[Taught]:
     taught: set[Taught] = set()
     for question, reply in pairs:
-        if len(reply) > _LONGEST_MESSAGE:
-            continue
         is_data = reply[:1] == "{" or (reply[:1] == "[" and not PSEUDONYM.match(reply))
+        if len(reply) > (_LONGEST_RECORD if is_data and not is_escaped else _LONGEST_MESSAGE):
+            continue
         if is_data:
             is_users = '"user"' in reply or '"role"' not in reply or '"human"' in reply
             says = _SAYS.search(reply) if is_users else None
             said = _SAID.match(reply, says.start()) if says and value_start(reply, says.end()) else None
-            if said is None:
+            if said is None or len(said[0]) > _LONGEST_MESSAGE:
                 continue
             reply = said[1] or said[2]
+            if len(question) > LONGEST_QUESTION and (asked := _SAID.findall(question)):
+                question = " ".join(map("".join, asked))  # or metadata may fill the end that is read
         if (is_data or is_escaped) and "\\" in reply:
             reply = escapes.unescape(reply, escapes.BACKSLASH)
         for start, end, type in answers_to(question, reply):

@@ -13,6 +13,7 @@ _RUN = re.compile(
     r"((?>[A-Za-z0-9+/]{64,76}+\r?\n(?=[A-Za-z0-9+/]))*+[\w+/-]*+={0,2})",
     re.ASCII,
 )
+is_one_run = _RUN.fullmatch
 _KINDS = bytes(
     ord("x" if re.match(rb"[A-Za-z0-9+/]", bytes([byte])) else "_" if byte in b"_-" else " ")
     for byte in range(256)

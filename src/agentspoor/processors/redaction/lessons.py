@@ -103,10 +103,11 @@ class Lesson:
     """A set of taught values. It never changes, so results can be remembered by it."""
 
     __slots__ = ("_by_anchor", "anchors", "taught")
+    _by_anchor: dict[bytes, tuple[Taught, ...]]
 
     def __init__(self, earlier: "Lesson | None" = None, new: Sequence[Taught] = ()) -> None:
         self.taught: frozenset[Taught] = earlier.taught.union(new) if earlier else frozenset(new)
-        by_anchor: dict[bytes, tuple[Taught, ...]] = dict(earlier._by_anchor) if earlier else {}
+        by_anchor = dict(earlier._by_anchor) if earlier else {}
         for value in new:
             for anchor in map(str.encode, _anchors_of(value)):
                 by_anchor[anchor] = (*by_anchor.get(anchor, ()), value)

@@ -74,10 +74,12 @@ class ProseFinder:
         """Includes what is `KEPT`."""
         if len(text) <= 36 and not self._extensions and _is_harmless(text):
             return []
+        has_base64 = len(text) >= 20 and files.may_hold_base64(folded)
+        if has_base64 and (file := self._as_one_file(folded)):
+            return [file]
         indexes = self._occurring(folded)
         # Labels and base64 have their own searches: in that one they would multiply the states.
         has_labels = (":" in text or "=" in text or ">" in text) and self._labels.occur_in(folded)
-        has_base64 = len(text) >= 20 and files.may_hold_base64(folded)
         is_quiet = not (indexes or has_labels or has_base64)
         matches = [] if is_quiet else self._by_rules(text, folded, place, indexes, has_labels, has_base64)
         for finder in self._extensions:
@@ -154,8 +156,6 @@ class ProseFinder:
             view = _TOKENS.sub(lambda token: "\0" * len(token[0]), view)
             folded = view.encode("latin-1")
         encoded = list(self._in_base64(view)) if has_base64 else []
-        if encoded and encoded[0].type == "FILE" and encoded[0].end - encoded[0].start == len(text):
-            return encoded
         while indexes and indexes[-1] >= len(self._rules):
             keyed = _KEYED_FORMS[indexes.pop() - len(self._rules)].in_prose(view)
             matches += filter(None, (self._field(text, *cell) for cell in self._labels.cells(keyed, place)))
@@ -181,6 +181,16 @@ class ProseFinder:
             else:
                 is_short = found[1] - found[0] < 64  # or going back would not be linear
                 position = found[0] + 1 if is_short and rule.may_begin_inside else found[1]
+
+    def _as_one_file(self, folded: bytes) -> Match | None:
+        """Nothing else needs to read its megabytes."""
+        view = folded.decode("latin-1")
+        if not files.is_one_run(view) or self._hider.action_for("FILE") == "keep":
+            return None
+        for start, end, data, media_type in files.decoded_runs(view):
+            if end - start == len(view) and (description := files.describe(data, media_type)):
+                return Match(start, end, "FILE", "file", description)
+        return None
 
     def _in_base64(self, text: str) -> Iterator[Match]:
         for start, end, data, media_type in files.decoded_runs(text):

@@ -4,10 +4,11 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+
+from msgspec import Struct
 
 
-class Cell(NamedTuple):
+class Cell(Struct, gc=False):
     start: int
     end: int
     text: str
@@ -225,9 +226,10 @@ def _describes_columns(names: list[str]) -> bool:
 def _split(line: str, offset: int, delimiter: str) -> list[Cell]:
     cells = []
     for found in _CELLS[delimiter].finditer(line):
-        start, _, text, is_quoted = _cell(found)
-        text = text if is_quoted else text.rstrip(" *`")
-        cells.append(Cell(offset + start, offset + start + len(text), text, is_quoted))
+        group = found.lastindex or 0
+        start, is_quoted = offset + found.start(group), group < 3
+        text = found[group] if is_quoted else found[group].rstrip(" *`")
+        cells.append(Cell(start, start + len(text), text, is_quoted))
     return cells
 
 

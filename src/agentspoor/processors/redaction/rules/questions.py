@@ -22,7 +22,7 @@ from agentspoor.processors.redaction.rules.secrets import is_placeholder, is_sai
 from agentspoor.processors.redaction.search import PatternSet
 
 _LONGEST_ANSWER = 100  # of the values with which a reply begins
-_LONGEST_QUESTION = 600  # the end of a longer message is read
+LONGEST_QUESTION = 600  # the end of a longer message is read
 
 
 class _Question(NamedTuple):
@@ -196,7 +196,7 @@ def answers_to(message: str, reply: str) -> tuple[Answer, ...]:
     """The values that the message asked for, if the reply begins with them."""
     if (start := value_start(reply)) is None:
         return ()
-    asked = _asked_in(question := message[-_LONGEST_QUESTION:])
+    asked = _asked_in(question := message[-LONGEST_QUESTION:])
     if asked and _OTHER_QUESTION.search(question):
         asked = _asked_in(_OTHER_QUESTION.sub("what", question))
     return _values(reply[: start + _LONGEST_ANSWER + 1], start, asked) if asked else ()
@@ -268,7 +268,7 @@ def _is_a_value(value: str, question: _Question, goes_on: bool) -> bool:
 
 
 def _is_answer(type: str, candidate: Candidate) -> bool:
-    question = candidate.before(_LONGEST_QUESTION).rpartition("\n")[0].rstrip().rpartition("\n")[2]
+    question = candidate.before(LONGEST_QUESTION).rpartition("\n")[0].rstrip().rpartition("\n")[2]
     found = [answer for answer in answers_to(question, candidate.value) if answer[2] == type]
     if found:
         candidate.start, candidate.end = candidate.start + found[0][0], candidate.start + found[-1][1]

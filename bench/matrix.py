@@ -10,7 +10,6 @@ from bench import replay
 from bench.measure import measure_collector, measure_product
 from bench.otlp import TRANSPORTS
 from bench.throughput import TOOLS, load_of
-from bench.workloads import WORKLOADS
 
 # Enough for some seconds of CPU, by workload and batch size.
 COPIES = {
@@ -45,7 +44,7 @@ def row(runs, workload, transport, batch):
 def main():
     parser = argparse.ArgumentParser("python -m bench.matrix", description=__doc__)
     parser.add_argument("trajectories", type=Path, help="recorded runs, as JSON Lines: see docs/benchmark.md")
-    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS)
+    parser.add_argument("--workloads", nargs="+", choices=COPIES, default=COPIES)
     parser.add_argument("--transports", nargs="+", choices=TRANSPORTS, default=TRANSPORTS)
     parser.add_argument("--batches", nargs="+", type=int, choices=(512, 1), default=(512, 1))
     options = parser.parse_args()

@@ -8,6 +8,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 from bench import replay, spellings
 from bench.variation import own_copy
 
+_CROWD = 1000
 _UNIQUE_VERSIONS = 4
 _REQUESTS_PER_COPY = 1500
 _TABLES = ("orders", "customers", "invoices", "products", "shipments", "payments")
@@ -17,6 +18,11 @@ _BROWSERS = [f"Mozilla/5.0 (X11; Linux x86_64) Gecko/20100101 Firefox/{n}.0" for
 def histories(runs, copies, start):
     """Agent conversations with the whole history on every model call."""
     return replay.interleave(replay.traces(runs, copies, start))
+
+
+def crowded(runs, copies, start):
+    """The same with so many under way that a request has at most one span of each."""
+    return replay.interleave(replay.traces(runs, copies, start), _CROWD)
 
 
 def flattened(runs, copies, start):
@@ -94,4 +100,4 @@ def _web_request(chance, start):
     yield span(f"GET /api/{table}/{{id}}", Span.SPAN_KIND_SERVER, request, root_id)
 
 
-WORKLOADS = {workload.__name__: workload for workload in (histories, flattened, unique, small)}
+WORKLOADS = {workload.__name__: workload for workload in (histories, crowded, flattened, unique, small)}

@@ -153,3 +153,11 @@ def test_leaves_the_work_of_coding_agents_alone(find, name):
         texts = [message.get("content") or "" for line in lines for message in json.loads(line)["messages"]]
     hidden = sum(end - start for text in texts for start, end in find(text))
     assert hidden / sum(map(len, texts)) < 0.0003
+
+
+def test_a_long_text_has_the_same_names_whatever_its_digits():
+    finder = NameFinder()
+    for filler in ("and so on. ", "één keer. \ud800 "):
+        for time in ("09:15", "23:47"):
+            text = f"At {time} we spoke to Anne de Wit about order 1{time[:2]}. {filler * 300}"
+            assert [text[start:end] for start, end in finder.find(text)] == ["Anne de Wit"]

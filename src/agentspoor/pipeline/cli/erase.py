@@ -68,8 +68,12 @@ def erase(
         _print(receipt, sys.stdout, no_match(people))
     if by_name and not any(receipt.rows.values()):
         raise UserError(NAME_IS_NOT_ENOUGH)
-    if people and not conversation and not any(receipt.rows.values()):
+    if not any(receipt.rows.values()) and not conversation:
         print("The id of a conversation goes after --conversation.", file=sys.stderr)
+    elif not any(receipt.rows.values()) and receipt.erased_at:
+        print(
+            "Check the id, letter case included. What arrives under it later is erased too.", file=sys.stderr
+        )
 
 
 def _print(receipt: "Receipt", file: TextIO, if_empty: str) -> None:

@@ -152,6 +152,29 @@ def test_a_mark_holds_whatever_its_field_and_tool_are_called(field):
     assert [mark.tool for mark in engine.marks] == [""]
 
 
+MARKED = {"type": "string", "x-sensitive": True}
+
+
+@pytest.mark.parametrize("encode", [json.dumps, dict])
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [
+        ({"x-sensitive": "true"}, "zebra"),
+        ({"type": "array", "items": MARKED}, ["zebra"]),
+        ({"type": "array", "prefixItems": [{"format": "password"}]}, ["zebra"]),
+        ({"type": "object", "additionalProperties": MARKED}, {"first": "zebra"}),
+        ({"oneOf": [{"type": "null"}, {"items": {"allOf": [MARKED]}}]}, ["zebra"]),
+        ({"anyOf": [{"$ref": "#/$defs/Marked"}, {"type": "null"}]}, "zebra"),
+    ],
+)
+def test_a_mark_holds_wherever_in_the_schema_of_a_field_it_stands(field, value, encode):
+    engine, plain = redactor(), {"$ref": "#/$defs/Plain"}
+    parameters = {"properties": {"memo": field, "note": plain}, "$defs": {"Marked": MARKED, "Plain": {}}}
+    engine.redact_span(span({"tool": encode({"name": "pay", "parameters": parameters})}))
+    hidden = engine.redact_span(span({"input": json.dumps({"memo": value, "note": "giraffe"})}), "pay")
+    assert [word in hidden.attributes["input"] for word in ("zebra", "giraffe")] == [False, True]
+
+
 @pytest.mark.parametrize("encode", [json.dumps, dict])
 def test_a_mark_is_of_its_tool_and_not_of_the_agent_around_it(encode):
     engine = redactor()
@@ -187,9 +210,11 @@ def test_a_flood_of_marks_hides_everything_until_an_operator_removes_it(tmp_path
         assert (ids := listed()).keys() == {("pay", "note"), ("*", "*")}
         assert "no mark has the id 99" in product.run("marks", "remove", ids["*", "*"], "99").stderr
         assert "--all" in product.run("marks", "remove").stderr
-        assert product.run("marks", "remove", ids["*", "*"]).stdout == "Removed 1 mark.\n"
+        assert product.run("marks", "remove", ids["*", "*"]).stdout.startswith("Removed 1 mark.\n")
         product.wait_until(lambda: shown() == [["zebra"], ["zebra"]])
         product.send(request(schema("pay", "memo")))
         product.wait_until(lambda: len(listed()) == 2)
-        assert product.run("marks", "remove", "--all").stdout == "Removed 2 marks.\n"
+        removed = product.run("marks", "remove", "--all").stdout
+        assert removed.startswith("Removed 2 marks.\n")
+        assert removed.count("pseudonymize") == 2
         product.wait_until(lambda: shown() == [["zebra", "giraffe"]] * 2)

@@ -1,6 +1,6 @@
 """`marks list` and `remove`. They work whether or not `serve` runs."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,6 +9,9 @@ from agentspoor.pipeline.cli.state import opened_state
 from agentspoor.pipeline.cli.tables import counted, print_rows
 from agentspoor.pipeline.config import load_config
 from agentspoor.pipeline.errors import UserError
+
+if TYPE_CHECKING:
+    from agentspoor.processors.redaction.schemas import Mark
 
 app = typer.Typer(help="The fields that tools' schemas have marked as sensitive.", no_args_is_help=True)
 
@@ -20,8 +23,7 @@ def list_marks(output: RowFormat = "table", config_file: ConfigFile = None) -> N
 
     with opened_state(load_config(config_file)) as (state, _), state.reading() as db:
         marks = stored_marks(db)
-    rows = [{"id": id, "tool": m.tool or "*", "field": m.path, "action": m.action} for id, m in marks.items()]
-    print_rows(rows, output)
+    _print(marks, output)
 
 
 @app.command()
@@ -42,3 +44,9 @@ def remove(
             raise UserError(f"no mark has the id {min(unknown)}, so none was removed: see `marks list`")
         remove_marks(db, chosen)
     print(f"Removed {counted(len(chosen), 'mark')}.")
+    _print({id: stored[id] for id in sorted(chosen)}, "table")
+
+
+def _print(marks: "dict[int, Mark]", output: RowFormat) -> None:
+    rows = [{"id": id, "tool": m.tool or "*", "field": m.path, "action": m.action} for id, m in marks.items()]
+    print_rows(rows, output)

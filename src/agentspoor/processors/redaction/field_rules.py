@@ -284,7 +284,8 @@ _PERSONAL = (
         "address",
         "ADDRESS",
         r"\w*(?:address|adres)",
-        r"(?s)(?=.*\d)(?=.*[^\W\d]{3})(?=\S+\s)[^@]{5,200}",
+        # Thai, Chinese and Japanese have no spaces, and may spell out the numbers.
+        r"(?s)(?:(?=.*\d)(?=.*[^\W\d]{3})(?=\S+\s)|(?=.*[\u0e00-\u0e7f\u3040-\u9fff]{6}))[^@]{5,200}",
         _NEVER,
         cut=r"(?:\d+\w? )?[A-Z][a-z][\w ,'-]{1,200}",
     ),

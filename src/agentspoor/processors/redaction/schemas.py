@@ -1,7 +1,7 @@
 """Reads which fields a tool's JSON Schema marks as sensitive."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from agentspoor.processors.redaction.field_rules import snake_case
@@ -16,6 +16,8 @@ _OF_A_TOOL = frozenset({"parameters", "inputSchema", "input_schema"})
 KEYS = _OF_A_TOOL | {"properties"}
 might_mark = re.compile(r'"(?:x-)?(?:sensitive|pii|secret|writeOnly)"\s*:|"format"\s*:\s*"password"').search
 
+_UNNAMED_PARTS = ("anyOf", "oneOf", "allOf", "items", "prefixItems", "additionalProperties")
+_YES = (True, "true", "True", "yes")
 _LONGEST_TOOL = 256
 _LONGEST_KEY = 80  # rules see only the end of a longer one
 
@@ -65,26 +67,39 @@ def _field(key: str) -> str:
 
 def _action(schema: dict[str, object]) -> Action | None:
     if schema.get("format") == "password" or any(
-        schema.get(key) is True for key in ("writeOnly", "x-secret")
+        schema.get(key) in _YES for key in ("writeOnly", "x-secret")
     ):
         return "redact"
-    if any(schema.get(key) is True for key in ("x-sensitive", "sensitive", "x-pii", "pii")):
+    if any(schema.get(key) in _YES for key in ("x-sensitive", "sensitive", "x-pii", "pii")):
         return "pseudonymize"
     return None
 
 
-def marks(value: object, tool: str = "") -> Iterator[Mark]:
+def _of_the_values(schema: object) -> Iterator[dict[str, object]]:
+    """A field's schema, its alternatives, and those of the values in it that have no key of their own."""
+    if isinstance(schema, list):
+        for element in schema:
+            yield from _of_the_values(element)
+    elif isinstance(schema, dict):
+        yield schema
+        yield from _of_the_values([schema[key] for key in _UNNAMED_PARTS if key in schema])
+
+
+def marks(value: object, tool: str = "", referred: Mapping[str, Action] = {}) -> Iterator[Mark]:
     """A mark names the field by its own key, at whatever depth: a `$ref` can put it anywhere."""
     if isinstance(value, list):
         for element in value:
-            yield from marks(element, tool)
+            yield from marks(element, tool, referred)
     elif isinstance(value, dict):
         name, properties = value.get("name"), value.get("properties")
         if isinstance(name, str) and not (tool and _OF_A_TOOL.isdisjoint(value)):  # an agent has a name too
             tool = name
+        if isinstance(defined := value.get("$defs") or value.get("definitions"), dict):
+            parts = ((key, part) for key, schema in defined.items() for part in _of_the_values(schema))
+            referred = {key: action for key, part in parts if (action := _action(part))}
         for key, schema in properties.items() if isinstance(properties, dict) else ():
-            options = schema.get("anyOf") if isinstance(schema, dict) else None
-            for option in (schema, *(options if isinstance(options, list) else ())):
-                if isinstance(option, dict) and (action := _action(option)) and (field := _field(key)):
+            for part in _of_the_values(schema):
+                action = _action(part) or referred.get(str(part.get("$ref")).rpartition("/")[2])
+                if action and (field := _field(key)):
                     yield Mark(tool, field, action)
-        yield from marks(list(value.values()), tool)
+        yield from marks(list(value.values()), tool, referred)

@@ -84,7 +84,7 @@ def _is_street(candidate: Candidate) -> bool:
     _, *names, kind = candidate.value.split()
     if candidate.is_another_number() and not _has_cue(candidate.before(30)):
         return False
-    if _is_prose_word(" ".join(names)) or re.search(r"[\d:/,-]\Z", candidate.before(1)):
+    if _is_prose_word(" ".join(names)) or re.search(r"(?:[\d/-]|\d[:,])\Z", candidate.before(2)):
         return False
     if all(name[0].isupper() or name[0].isdigit() for name in names) and kind[0].isupper():
         return True

@@ -68,7 +68,10 @@ def _is_phone(candidate: Candidate, *, in_use: bool) -> bool:
 
 
 def _is_international_phone(candidate: Candidate) -> bool:
-    is_inside_a_word = candidate.before(1).isalnum() and not _ENDS_IN_A_PHONE.search(candidate.before(40))
+    before = candidate.before(1)  # other scripts may put no space before a number
+    is_inside_a_word = (
+        before.isascii() and before.isalnum() and not _ENDS_IN_A_PHONE.search(candidate.before(40))
+    )
     if is_inside_a_word or re.fullmatch(r"\+\d+\.\d\d?|\+ \d+", candidate.value):
         return False
     return _is_phone(candidate, in_use=True) or _is_phone(candidate, in_use=False)

@@ -15,6 +15,7 @@ from agentspoor.processors.redaction.rules.births import normalize_date
 from agentspoor.processors.redaction.rules.national_ids import BARE_BSN
 
 _MOST_WORDS = 12
+_FEW_VALUES = 48
 _LONGEST_VALUE = 400
 _ALWAYS_FOUND = frozenset({"EMAIL", "FILE", "IP"})  # by their shape, so there is nothing to learn
 PHRASES = ("FIELD", SECRET)
@@ -108,18 +109,28 @@ class Lesson:
     def __init__(self, earlier: "Lesson | None" = None, new: Sequence[Taught] = ()) -> None:
         self.taught: frozenset[Taught] = earlier.taught.union(new) if earlier else frozenset(new)
         by_anchor = dict(earlier._by_anchor) if earlier else {}
+        added: dict[bytes, list[Taught]] = {}
         for value in new:
             for anchor in map(str.encode, _anchors_of(value)):
-                by_anchor[anchor] = (*by_anchor.get(anchor, ()), value)
+                added.setdefault(anchor, []).append(value)
+        for anchor, values in added.items():
+            by_anchor[anchor] = (*by_anchor.get(anchor, ()), *values)
         self._by_anchor = by_anchor
         self.anchors = frozenset(by_anchor)  # a text without any of these words holds none of the values
 
     def extended(self, new: Iterable[Taught]) -> "Lesson":
         return Lesson(self, sorted(new, key=attrgetter("words", "type", "replacement")))
 
-    def bearing_on(self, words: Iterable[bytes]) -> tuple[Taught, ...]:
-        """The values that a text with these words may hold. Of two with the same words, the first wins."""
-        longest_first = sorted(sorted(self.anchors.intersection(words)), key=len, reverse=True)
+    def bearing_on(self, words: Iterable[bytes]) -> "tuple[Taught, ...] | Lesson":
+        """The values that a text with these words may hold. If those are many, the whole lesson:
+        thousands of values and thousands of texts can share one word."""
+        anchors = self.anchors.intersection(words)
+        is_many = sum(map(len, map(self._by_anchor.__getitem__, anchors))) > _FEW_VALUES
+        return self if is_many else self.values_at(anchors)
+
+    def values_at(self, anchors: Iterable[bytes]) -> tuple[Taught, ...]:
+        """Of two with the same words, the first wins."""
+        longest_first = sorted(sorted(anchors), key=len, reverse=True)
         return tuple(dict.fromkeys(chain.from_iterable(map(self._by_anchor.__getitem__, longest_first))))
 
 

@@ -19,11 +19,13 @@ from agentspoor.processors.redaction.lessons import Lesson, Taught, beyond_doubt
 from agentspoor.processors.redaction.match import KEPT, SECRET, Match, disjoint, leaves_no_token
 from agentspoor.processors.redaction.prose import ProseFinder
 from agentspoor.processors.redaction.scan import Scan, joined, scanned
-from agentspoor.processors.redaction.taught_finder import TaughtFinder
+from agentspoor.processors.redaction.taught_finder import TaughtFinder, finder_of
 
 _MAX_LAYERS = 64  # of text inside text; deeper than any encoder can go, since each layer doubles the escapes
 
 _OFTEN = 8
+_KEY_BYTES = 100  # of a few taught values
+_FORMAT_FIELD = re.compile(r"\{\d\d?\}")
 _DATE_IN_NUMBERS = re.compile(r"((?:19|20)\d\d),\s*+(\d\d?),\s*+(\d\d?)(?![\d.eE])")
 
 _matches_of, _taught_of, _words_of = attrgetter("matches"), attrgetter("taught"), attrgetter("words")
@@ -42,7 +44,7 @@ class Scanner:
         share = cache_bytes // 12
         self.scans = Memos(self.scan, 3, 9 * share)
         self._literals = Memos(self._literal, 3, share)
-        self._taught = Memo(self._teach, lambda key: 2 * len(key[0].text) + 8 * len(key[1]), share)
+        self._taught = Memo(self._teach, lambda key: 2 * len(key[0].text) + _KEY_BYTES, share)
         self._layouts = Layouts(fields, self.could_be_data, share)
         self._objects = objects.Objects(fields)
         self._layers = 0
@@ -113,14 +115,14 @@ class Scanner:
         inner, matches = self._under_escapes(place, text, escapes.BACKSLASH, lesson)
         return Scan(text, "", inner.words, matches, taught=inner.taught, place=place, is_literal=True)
 
-    def _teach(self, at: tuple[Scan, tuple[Taught, ...]]) -> Scan:
+    def _teach(self, at: tuple[Scan, tuple[Taught, ...] | Lesson]) -> Scan:
         scan, values = at
-        lesson = Lesson(None, values)
+        lesson = values if isinstance(values, Lesson) else Lesson(None, values)
         if scan.place and scan.is_literal:
             return self._literal(scan.place, scan.text, lesson)
         if scan.place and scan.kept is None:
             return self._settled(scan.place, self._take_apart(scan.place, scan.text, lesson), lesson)
-        finder = TaughtFinder(values)
+        finder = finder_of(values) if isinstance(values, Lesson) else TaughtFinder(values)
         upheld = finder.upheld(scan.text, scan.matches)
         found = finder.find(scan.text, disjoint([*upheld, *(scan.kept or ())]), self.hider)
         taught = scanned(scan.text, b"", disjoint([*upheld, *(m for m in found if m.type != KEPT)]))
@@ -300,6 +302,8 @@ class Scanner:
         parts = []
         for index, ordinal, place in layout.numbers:
             start, token = step(index, ordinal)
+            if _FORMAT_FIELD.match(data, max(0, start - 1)):
+                continue
             date = place.rule and place.rule.type == "DOB" and _DATE_IN_NUMBERS.match(data, start)
             written = (date[0], f"{date[1]}-{date[2]:0>2}-{date[3]:0>2}") if date else (token,)
             if scan := self._quoted_number(place, *written):

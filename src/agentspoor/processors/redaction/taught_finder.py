@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import pairwise
 
 from agentspoor.processors.redaction import people
 from agentspoor.processors.redaction.folding import Word, words_in
 from agentspoor.processors.redaction.hiding import Hider
-from agentspoor.processors.redaction.lessons import PHRASES, Taught, is_a_phrase, words_of
+from agentspoor.processors.redaction.lessons import PHRASES, Lesson, Taught, is_a_phrase, words_of
 from agentspoor.processors.redaction.match import KEPT, PERSON, Action, Match, disjoint
 from agentspoor.processors.redaction.rules.births import date_part
 from agentspoor.processors.redaction.rules.national_ids import BARE_BSN
@@ -89,6 +90,11 @@ class TaughtFinder:
         return self._by_words.get(words) or (
             self._by_words.get(tuple(map(date_part, words))) if len(words) == 3 else None
         )
+
+
+@lru_cache(maxsize=4)
+def finder_of(lesson: Lesson) -> TaughtFinder:
+    return TaughtFinder(lesson.values_at(lesson.anchors))
 
 
 def _is_surely_a_name(text: str, start: int, end: int) -> bool:

@@ -64,3 +64,23 @@ def test_a_bare_answer_is_hidden_whatever_metadata_the_messages_have(marks, wrap
     said[long_one]["response_metadata"] = {f"count_{n}": n for n in range(100)}
     body = {"messages": [MESSAGES[0], *({"lc": 1, "kwargs": message} for message in said)]}
     assert "4821" not in str(stored(body, marks, wrappers, {}))
+
+
+ASKED = {"role": "assistant", "content": "What is your PIN?"}
+CALL = {"role": "assistant", "content": "", "tool_calls": [{"name": "wait", "args": {}}]}
+ANSWERED = {"role": "user", "content": "4821"}
+
+
+@pytest.mark.parametrize(("marks", "wrappers"), CARRIERS)
+@pytest.mark.parametrize(
+    ("said", "beside"),
+    [
+        ([ASKED, CALL, ANSWERED], {}),
+        ([ASKED, CALL, {"role": "tool", "content": "4821", "tool_call_id": "call_1"}], {}),
+        ([ASKED, ANSWERED | {"metadata": {f"count_{n}": n for n in range(500)}}], {}),
+        ([ASKED], {"reply": ANSWERED}),
+    ],
+)
+def test_a_bare_answer_is_hidden_as_when_the_body_is_read_whole(marks, wrappers, said, beside):
+    body = {"messages": [*MESSAGES, *said], **beside}
+    assert "4821" not in str(stored(body, marks, wrappers, {}) + stored(body, {}, wrappers, {}))

@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from agentspoor.processors.redaction import lessons
 from agentspoor.processors.redaction.scanner import Scanner
 from tests.redaction.helpers import redactor, span
 
@@ -84,3 +85,24 @@ def test_a_prompt_that_holds_a_taught_name_is_searched_once_for_all_who_have_tha
         kept = engine.redact_span(span(attributes, trace_id=f"{trace:032x}")).attributes
         assert kept["prompt"] == f"hand over to {kept['last_name']}"
     assert len(searched) == 1
+
+
+def test_a_question_is_found_before_messages_that_say_nothing_however_the_history_grew():
+    engine, history = redactor(), [{"role": "system", "content": "Be brief. " * 60}]
+    for role, content in (("assistant", "What is your PIN?"), ("assistant", ""), ("user", "4821")):
+        history.append({"role": role, "content": content})
+        assert "4821" not in stored(engine, json.dumps(history))
+
+
+@pytest.mark.parametrize(("field", "value"), [("street", "Vornakade {}"), ("api_key", "vornakade-for-x{}")])
+def test_work_is_linear_when_many_values_and_many_messages_share_a_word(field, value, monkeypatch):
+    def values_read(count):
+        read.clear()
+        history = [{"role": "tool", "content": {field: value.format(n)}} for n in range(count)]
+        history += [{"role": "user", "content": f"vornakade, not {value.format(n)}"} for n in range(count)]
+        assert "not vornakade" not in stored(redactor(), json.dumps(history)).lower()
+        return len(read)
+
+    read, anchors_of = [], lessons._anchors_of
+    monkeypatch.setattr(lessons, "_anchors_of", lambda taught: read.append(taught) or anchors_of(taught))
+    assert values_read(240) < 5 * values_read(60)

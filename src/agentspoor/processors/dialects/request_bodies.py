@@ -4,6 +4,7 @@ Redaction remembers a list message by message, so it gets the list as an attribu
 attribute's key is the list's path, which keeps it under the same field rules.
 """
 
+import re
 from typing import NamedTuple
 
 import msgspec
@@ -21,6 +22,9 @@ _PATHS = {
 _LIST_KEYS = {key: ".".join((key, *path)) for key, path in _PATHS.items()}
 _SHORTEST = 2000
 _PLACEHOLDER = "[[[[]]]]"
+# Right after the list, this may answer its last question, which only shows if they are read together.
+_says_something = re.compile(r'"(?:content|text|message)": ?"').search
+_NEAR = 1000
 _members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
@@ -54,9 +58,10 @@ def _taken_apart(body: Value, path: tuple[str, ...]) -> tuple[str, str] | None:
     start = body.find(messages[:200])
     # A copy of the list elsewhere in the body would have another path.
     is_member = messages and body.startswith(messages, start) and body.find(messages, start + 1) < 0
-    if not is_member or _PLACEHOLDER in body:
+    end = start + len(messages)
+    if not is_member or _PLACEHOLDER in body or _says_something(body, end, end + _NEAR):
         return None
-    return f"{body[:start]}{_PLACEHOLDER}{body[start + len(messages) :]}", messages
+    return f"{body[:start]}{_PLACEHOLDER}{body[end:]}", messages
 
 
 def _list_in(body: str, path: tuple[str, ...]) -> str:

@@ -1,7 +1,7 @@
 """Pairs each message with the one before it: a bare `4821` is a PIN if that is what was asked."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
 
@@ -17,7 +17,9 @@ _USER_ROLES = frozenset({"user", "human", "customer", "HumanMessage", "user-prom
 _AGENT_ROLES = frozenset({"assistant", "ai", "model", "agent", "bot", "AIMessage", "response", "ASSISTANT"})
 
 _LONGEST_MESSAGE = 600  # of one that holds a bare answer
-_LONGEST_RECORD = 4000  # the same in JSON, with its ids and metadata
+_LONGEST_VALUE, _SHORT_RECORD = 60, 200  # the same from a tool or an agent, and with its ids
+_MOST_METADATA = 4000  # characters before what a message says
+LOOK_BACK = 3  # messages, for the question
 _BEFORE_WHAT_IS_SAID = (
     # It starts at the separator, which a search finds faster than a word.
     r"""[:=,](?:(?<=content=)|(?<=text=)|(?:(?<=content["']:)|(?<=text["']:)|(?<=message["']:)"""
@@ -27,6 +29,7 @@ _BEFORE_WHAT_IS_SAID = (
 )
 _SAYS = re.compile(rf"""{_BEFORE_WHAT_IS_SAID}(?:"(?!")|'(?!'))""")
 _SAID = re.compile(_BEFORE_WHAT_IS_SAID + r"""(?:"((?>[^"\\]++|\\.)++)"|'((?>[^'\\]++|\\.)++)')""")
+_role_in = re.compile(r'"role": ?"(\w+)"').search
 _NUMBERED = re.compile(r"(.*?)\.(\d{1,6})\.")
 
 holds_a_message = re.compile(r"(?:^|[._])(?:content|text)$").search
@@ -42,9 +45,26 @@ def in_data(data: str, hider: Hider) -> list[tuple[int, Scan]]:
     return [(0, Scan("", "", b"", taught=frozenset(taught)))] if taught else []
 
 
-def in_messages(messages: Iterable[str], hider: Hider) -> set[Taught]:
-    """For the elements of a history, each in JSON."""
-    return _taught(pairwise(messages), hider)
+def in_messages(messages: Sequence[str], first: int, hider: Hider) -> set[Taught]:
+    """For the elements of a history, each in JSON. Those before `first` only give the questions."""
+    taught: set[Taught] = set()
+    for number, message in enumerate(messages[first:], first):
+        if reply := _possible_answer(message):
+            for question in _questions(messages[max(0, number - LOOK_BACK) : number]):
+                taught.update(_answered(question, reply, hider))
+    return taught
+
+
+def _possible_answer(message: str) -> str:
+    """A user may go on after the value. A tool or an agent says a lot, so there it must be about all."""
+    role = _role_in(message, 0, _MOST_METADATA)
+    is_users = role is None or role[1] in _USER_ROLES
+    says = _SAYS.search(message, 0, _MOST_METADATA) if is_users or len(message) < _SHORT_RECORD else None
+    if says is None or message.startswith(("{", "[{"), says.end()):
+        return ""
+    longest = _LONGEST_MESSAGE if is_users else _LONGEST_VALUE
+    said = _SAID.match(message, says.start(), says.end() + longest + 1)
+    return _unescaped(said[1] or said[2]) if said and value_start(message, says.end()) else ""
 
 
 def remembered(hider: Hider) -> Memo[tuple[str, str], set[Taught]]:
@@ -78,23 +98,32 @@ def _position(key: str) -> tuple[str, int] | None:
 def _taught(pairs: Iterable[tuple[str, str]], hider: Hider, *, is_escaped: bool = False) -> set[Taught]:
     taught: set[Taught] = set()
     for question, reply in pairs:
-        is_data = reply[:1] == "{" or (reply[:1] == "[" and not PSEUDONYM.match(reply))
-        if len(reply) > (_LONGEST_RECORD if is_data and not is_escaped else _LONGEST_MESSAGE):
+        if len(reply) > _LONGEST_MESSAGE:
             continue
-        if is_data:
-            is_users = '"user"' in reply or '"role"' not in reply or '"human"' in reply
-            says = _SAYS.search(reply) if is_users else None
-            said = _SAID.match(reply, says.start()) if says and value_start(reply, says.end()) else None
-            if said is None or len(said[0]) > _LONGEST_MESSAGE:
-                continue
-            reply = said[1] or said[2]
-            if len(question) > LONGEST_QUESTION and (asked := _SAID.findall(question)):
-                question = " ".join(map("".join, asked))  # or metadata may fill the end that is read
-        if (is_data or is_escaped) and "\\" in reply:
-            reply = escapes.unescape(reply, escapes.BACKSLASH)
-        for start, end, type in answers_to(question, reply):
-            if type == KEPT:
-                taught |= no_bsn(reply[start:end])
-            elif (match := hider.hide(reply, start, end, type, "field.answer")).type != KEPT:
-                taught |= taught_by_answer(reply, match)
+        if reply[:1] == "{" or (reply[:1] == "[" and not PSEUDONYM.match(reply)):
+            taught |= in_messages((question, reply), 1, hider)
+        else:
+            taught.update(_answered(question, _unescaped(reply) if is_escaped else reply, hider))
     return taught
+
+
+def _questions(earlier: Sequence[str]) -> Iterator[str]:
+    """Back to the last message that says something. One that does not may ask through a tool."""
+    for message in reversed(earlier):
+        yield message
+        if len(message) > LONGEST_QUESTION and (said := _SAID.findall(message)):
+            yield " ".join(map("".join, said))  # metadata may fill the end that is read
+        if _SAYS.search(message):
+            return
+
+
+def _unescaped(text: str) -> str:
+    return escapes.unescape(text, escapes.BACKSLASH) if "\\" in text else text
+
+
+def _answered(question: str, reply: str, hider: Hider) -> Iterator[Taught]:
+    for start, end, type in answers_to(question, reply):
+        if type == KEPT:
+            yield from no_bsn(reply[start:end])
+        elif (match := hider.hide(reply, start, end, type, "field.answer")).type != KEPT:
+            yield from taught_by_answer(reply, match)

@@ -66,6 +66,7 @@ class Histories:
             if (split := split_array(text)) is None or len(split[1]) < 2:
                 return None
             history, messages = _History(split[0], lesson, starts=[1]), split[1]
+            history.weight += _BYTES_PER_VALUE * len(lesson.taught)
         if lesson is not history.lesson:
             self._learn(history, place, text, lesson)
         if messages:
@@ -94,8 +95,8 @@ class Histories:
     def _add(self, history: _History, place: Place, text: str, messages: list[str]) -> None:
         known, gap = len(history.words), len(history.separator)
         scans = list(map(self._scanner.scans[place].__getitem__, messages))
-        since_the_last = [history.message(text, known - 1), *messages] if known else messages
-        if answered := answers.in_messages(since_the_last, self._scanner.hider):
+        earlier = [history.message(text, number) for number in range(known)[-answers.LOOK_BACK :]]
+        if answered := answers.in_messages(earlier + messages, len(earlier), self._scanner.hider):
             history.taught |= answered
         if taught := [scan.taught for scan in scans if not scan.taught <= history.taught]:
             history.taught = history.taught.union(*taught)

@@ -17,6 +17,7 @@ from agentspoor.processors.redaction.schemas import (
     EVERY_FIELD,
     MOST_FIELD_BYTES,
     MOST_MARKS,
+    MOST_MARKS_OF_A_TOOL,
     MOST_MARKS_OF_NAMED_TOOLS,
     WIDENED_MARK,
     Mark,
@@ -30,7 +31,6 @@ from tests.spans import Trace, request
 from tests.traffic import api
 
 MEMO = Mark("pay", "memo", "redact")
-TO_LETTERS = str.maketrans("0123456789", "bcdfghjklm")
 
 
 def definition(tool, fields, mark="x-sensitive"):
@@ -121,14 +121,15 @@ def test_no_mark_is_lost_to_a_restart(state):
     [
         (MOST_MARKS_OF_NAMED_TOOLS - 1, ["pin"], MEMO),
         (MOST_MARKS_OF_NAMED_TOOLS, ["pin"], MEMO.for_all_tools()),
-        (1, [f"field{n}" for n in range(MOST_MARKS)], EVERY_FIELD),
-        (1, [f"{n:05}".translate(TO_LETTERS) * 16 for n in range(MOST_FIELD_BYTES // 80)], MEMO),
-        (1, [f"{n:05}".translate(TO_LETTERS) * 16 for n in range(MOST_MARKS_OF_NAMED_TOOLS)], EVERY_FIELD),
+        (MOST_MARKS, ["field{}"], EVERY_FIELD),
+        (MOST_FIELD_BYTES // 80, ["x" * 75 + "{:05}"], MEMO),
+        (MOST_MARKS_OF_NAMED_TOOLS, ["x" * 75 + "{:05}"], EVERY_FIELD),
     ],
 )
 def test_a_marked_value_is_hidden_however_many_marks_there_are(tools, fields, widest):
     engine = redactor()
-    engine.redact_span(span({"tools": [definition(f"old{n}", fields) for n in range(tools)]}))
+    old = [definition(f"old{n}", [field.format(n) for field in fields]) for n in range(tools)]
+    engine.redact_span(span({"tools": old}))
     engine.redact_span(span({"tools": [definition("pay", ["memo"], "x-secret")]}))
     assert widest in engine.marks and len(engine.marks) <= MOST_MARKS + 1
     assert (WIDENED_MARK in engine.take_counts()) == (widest != MEMO)
@@ -160,6 +161,23 @@ def test_a_mark_is_of_its_tool_and_not_of_the_agent_around_it(encode):
     assert engine.marks == {MEMO}
 
 
+def test_a_tool_with_generated_fields_is_hidden_whole_and_leaves_the_others_alone():
+    engine = redactor()
+    for form in range(12):
+        fields = [f"question_{form}_{n}" for n in range(MOST_MARKS // 10)]
+        engine.redact_span(span({"tools": [definition("form", fields)]}))
+    engine.redact_span(span({"tools": [definition("pay", ["memo"], "x-secret")]}))
+    assert MEMO in engine.marks and len(engine.marks) <= MOST_MARKS_OF_A_TOOL + 2
+    assert WIDENED_MARK in engine.take_counts()
+    data = json.dumps({"question_11_7": "zebra"})
+    assert "zebra" not in str(engine.redact_span(span({"input": data}), "form").attributes)
+    assert engine.redact_span(span({"input": data}), "search").attributes == {"input": data}
+    history = json.dumps([{"role": "assistant", "content": "hi"}, {"role": "tool", "content": data}])
+    call = {"gen_ai.output.messages": history, "http.response.status_code": 200}
+    expected = call | {"gen_ai.output.messages": history.replace("zebra", "[REDACTED]")}
+    assert engine.redact_span(span(call)).attributes == expected
+
+
 def test_a_flood_of_marks_hides_everything_until_an_operator_removes_it(tmp_path):
     def shown():
         payload = {"order": next(orders), "memo": "zebra", "note": "giraffe"}
@@ -178,7 +196,7 @@ def test_a_flood_of_marks_hides_everything_until_an_operator_removes_it(tmp_path
     orders, tools = count(), {"pay": {"identity": ["order"], "review": "approve"}}
     with Product(tmp_path, {"workers": 2, "processors": {"audit": {"tools": tools}}}) as product:
         product.send(request(schema("pay", "note")))
-        product.send(request(schema("old", *(f"field{n}" for n in range(MOST_MARKS)))))
+        product.send(request(schema("", *(f"field{n}" for n in range(MOST_MARKS)))))
         product.send(request(schema("pay", "memo")))
         assert shown() == [[], []]
         product.restart()

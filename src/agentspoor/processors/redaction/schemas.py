@@ -1,6 +1,7 @@
 """Reads which fields a tool's JSON Schema marks as sensitive."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from agentspoor.processors.redaction.match import Action
 
 MOST_MARKS = 4096
 MOST_MARKS_OF_NAMED_TOOLS = 2048
+MOST_MARKS_OF_A_TOOL = 512  # so that one with generated fields leaves room for the others
 MOST_FIELD_BYTES = 64 << 10  # of the different names, which RE2 must compile as one set
 WIDENED_MARK = "WIDENED_MARK"  # the type under which one beyond them is counted
 _OF_A_TOOL = frozenset({"parameters", "inputSchema", "input_schema"})
@@ -28,6 +30,9 @@ class Mark(NamedTuple):
     def for_all_tools(self) -> "Mark":
         return Mark("", self.path, self.action)
 
+    def for_all_fields(self) -> "Mark":
+        return Mark(self.tool, "*", "redact")
+
 
 EVERY_FIELD = Mark("", "*", "redact")
 
@@ -39,13 +44,17 @@ def are_too_many(known: frozenset[Mark]) -> bool:
 
 def fitted(known: frozenset[Mark], found: Iterable[Mark]) -> tuple[set[Mark], int]:
     """The marks to add, and how many were widened. One with no room hides more, never less."""
-    uncovered = [mark for mark in found if mark not in known and mark.for_all_tools() not in known]
+    uncovered = [m for m in found if known.isdisjoint((m, m.for_all_tools(), m.for_all_fields()))]
     if not uncovered or EVERY_FIELD in known:
         return set(), 0
-    named = sorted(mark for mark in uncovered if 0 < len(mark.tool) <= _LONGEST_TOOL)
+    of_tool = Counter(mark.tool for mark in (*known, *uncovered) if mark.tool)
+    wanted = {
+        mark.for_all_fields() if of_tool[mark.tool] > MOST_MARKS_OF_A_TOOL else mark for mark in uncovered
+    }
+    named = sorted(mark for mark in wanted if 0 < len(mark.tool) <= _LONGEST_TOOL)
     room = MOST_MARKS_OF_NAMED_TOOLS - sum(bool(mark.tool) for mark in known)
     new = set(named[: max(0, room)])
-    new |= {mark.for_all_tools() for mark in uncovered if mark not in new}
+    new |= {mark.for_all_tools() for mark in wanted if mark not in new}
     if are_too_many(known | new):
         new = {EVERY_FIELD}
     return new, sum(mark not in new for mark in uncovered)

@@ -200,3 +200,45 @@ def test_what_a_browser_agent_types_is_read_by_its_target(target, typed):
 def test_work_is_linear_in_the_input(unit):
     work(unit * 50)
     assert work(unit * 2000) <= 4.5 * work(unit * 500)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "password: {0}",
+        "log.info('user: {0} password: {1}', user, password)",
+        "password={0}&api_key={12}",
+        '{"password": {0}}',
+        "arn:aws:logs:*:*:log-group:/aws/lambda/resize arn:aws:lambda:*:123456789012:function:resize",
+        "cpe:2.3:a:apache:log4j:2.14:*:*:*:*:*:*:*",
+        "app.py:5432:10:error:unused",
+        "How to enable password authentication",
+        "enable secret rotation",
+        "setError('password', 'Invalid Password'); form.addField('password', 'Password')",
+        "login with docker/login-action@v3",
+        "Fixes login in acme/web#4521",
+        "login fails on Windows / Ubuntu22, and sign in on iPhone / Pixel8Pro",
+        "credentials: us-east-1 / eu-west-2",
+        '{"documentnummer": "2026-0412", "tls.key": "/etc/ssl/private/Shop2026"}',
+    ],
+)
+def test_format_strings_resource_names_and_bug_reports_stay(text):
+    check(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"nino": "«QQ123456C»", "national_insurance_number": "«QQ 12 34 56 C»", "sort_code": "«12-34-56»"}',
+        '{"documentnummer": "«SPECI2014»", "voorletters": "«J.P.»"}',
+        '{"data": {"tls.key": "«c2VjcmV0a2V5bWF0ZXJpYWw=»"}}',
+        "data:\n  tls.key: «c2VjcmV0a2V5bWF0ZXJpYWw=»",
+        "echo 'db.internal:5432:shop:app:«swordfish»' > ~/.pgpass",
+        "/root/.pgpass:1:localhost:5432:*:app:«swordfish»",
+        "<pre>db:5432:shop:app:«swordfish»\n</pre>",
+        "machine ftp.example login backup password «vacation»",
+        "log in Admin2 / «Winter2024»",
+    ],
+)
+def test_documents_and_keys_under_their_usual_names_go(text):
+    check(text)

@@ -89,6 +89,7 @@ _BARE_NAME = (
 _STREET = r"(?s)(?=.*\w)(?!0x|\w+://|[\w.:\[\]-]*[.:][\w.:\[\]-]*$|\S+@).{1,200}"
 _BARE_STREET = r"(?=[^,\n]{0,40}\d)(?:\d+[A-Za-z]? )?[A-Za-z][\w.'-]*(?: [A-Z\d][\w'-]*){1,4}"
 _RANDOM = r"(?=\S*\d|\S+[A-Z]\S*[A-Z]\S*[A-Z])(?=\S*[A-Za-z])[\w.~+/=:-]{12,}"
+_KEY_MATERIAL = r"(?!/[a-z]+/)(?=\S*[A-Z\d])[A-Za-z\d+/]{16,}={0,2}"  # not the path of a file
 _NEVER = r"(?!)"
 _FIRST_DIGITS = r"\d(?:[ .-]?\d){2,18}[ .-]?"
 _MAILBOX = r"[\w.+-]{1,64}+@"
@@ -132,6 +133,7 @@ _SECRETS = (
         "|(?:recovery|licen[cs]e|wpa_2?|wifi|pre_shared)_key|psk)",
         rf"(?s){_NO_COMPLAINT}.+",
     ),
+    _field("tls_key", SECRET, "tls/key", _KEY_MATERIAL),
     _field("mnemonic", SECRET, "mnemonic", r"[a-z]+(?: [a-z]+){11,23}"),
     _field("basic_auth", SECRET, "auth", r"(?!.*[A-Z][a-z]{6})(?=.*[A-Z])[A-Za-z\d+/]{14,}={0,2}"),
     _field("pass", SECRET, "auth|credentials?|login/pass|pw"),
@@ -199,6 +201,8 @@ _PERSONAL = (
     _field(
         "plate", "NATIONAL_ID", "licen[cs]e_plate|number_plate|kenteken", r"(?=.{0,8}\d)[A-Z\d][A-Z\d-]{4,8}"
     ),
+    # As on a Dutch passport or identity card. An invoice can have a "documentnummer" too.
+    _field("document", "NATIONAL_ID", "document_(?:nummer|nr)", r"[A-NP-Z]{2}[A-NP-Z\d]{6}\d"),
     _field("record", ACCOUNT, f"{ANY_PREFIX}(?:{RECORD_NAMES.replace(' ', '_')})", RECORD_NUMBER),
     _field("patient", ACCOUNT, "patient_identifier", r"(?=\D*\d)\w[\w./-]{2,40}"),
     _field("sort_code", ACCOUNT, "sort_code", r"\d\d[ -]?\d\d[ -]?\d\d"),
@@ -236,6 +240,7 @@ _PERSONAL = (
         cut=r"[A-Z][^\W\d_]{1,40}(?: [^\W\d_]{1,40}){0,4}",
     ),
     _field("surname", PERSON, "sn", r"(?:[a-z]{2,3} ){0,2}[A-Z][a-z]+(?:[ -][A-Z][a-z]+)?"),  # LDAP
+    _field("initials", PERSON, "voor_letters", r"(?:[A-Z][a-z]{0,2}\. ?){1,6}|[A-Z]{1,5}"),
     _field("name_part", PERSON, "name/first|last|middle|given|family|full", _NAME),
     _field(
         "user_name",
@@ -295,7 +300,10 @@ _PERSONAL = (
 
 def built_in(regions: tuple[str, ...]) -> tuple[FieldRule, ...]:
     local_names = [names.replace(".?", "_").replace(".", "_") for names in national_ids.names_in(regions)]
-    documents = ["national_id|passport|paspoort|drivers?_licen[cs]e|tax_id|id_card", *local_names]
+    documents = [
+        "national_id|passport|paspoort|drivers?_licen[cs]e|tax_id|id_card|nino|national_insurance",
+        *local_names,
+    ]
     national_id = f"(?:{'|'.join(documents)})(?:_(?:number|nummer|no|nr))?{_CUSTOM}"
     return (
         *_SECRETS,

@@ -13,19 +13,38 @@ _SETS = re.compile(
     r"""|(?:password|passwd|wachtwoord)\]?["']\)\.\w+\()["']\Z"""
 )
 # A form's complaint, an option, a type, or the start of a header.
-_is_no_value = re.compile(r"[A-Za-z]+(?: [a-z\d]+)+\.?|--?[a-z-]+|string|text|password|\w+ ").fullmatch
+_is_no_value = re.compile(
+    r"[A-Za-z]+(?: [a-z\d]+)+\.?|--?[a-z-]+|string|text|[Pp]assword|required|hidden|\w+ "
+).fullmatch
+_BEFORE_THE_FIFTH = re.compile(
+    r"""(?:(?<![\w.*/:\x00-])|pgpass:(?:\d+:)?)[\w.*/\x00-]*:(?:\d+|\*):(?!\d+:)[^:\s]+:[^:\s]+:\Z"""
+)
+_is_about_a_setting = re.compile(
+    r"login|auth|[a-z]+(?:tion|ment)s?|access|recovery|reset|sync|polic(?:y|ies)"
+).fullmatch
 _ENDS_A_SETTING = re.compile(r"""["']?(?:[ \t]*(?:[\r\n]|\Z)| R[OW]\b| #)""")
 
 
 def _is_a_setting(candidate: Candidate) -> bool:
     """Not a sentence about one: "set requirepass before you start"."""
     is_last = _ENDS_A_SETTING.match(candidate.after(40)) and not re.search("ing$|ed$", candidate.value)
+    if "enable " in candidate.before(20) and _is_about_a_setting(candidate.value):
+        return False
     return bool(is_mixed(candidate.value) or is_last) and is_filled_in(candidate)
+
+
+def _has_five_fields(candidate: Candidate) -> bool:
+    """Not the middle of an ARN or a CPE, or a compiler's `file:line:column:`."""
+    return bool(_BEFORE_THE_FIFTH.search(candidate.before(300))) and is_filled_in(candidate)
 
 
 def _is_set_by_a_call(candidate: Candidate) -> bool:
     call = _SETS.search(candidate.before(100))
-    if call is None or is_named_as_no_secret(call[1] or "", candidate.value):
+    if (
+        call is None
+        or "error" in call[0].partition("(")[0].lower()
+        or is_named_as_no_secret(call[1] or "", candidate.value)
+    ):
         return False
     return is_filled_in(candidate) and not _is_no_value(candidate.value)
 
@@ -42,10 +61,10 @@ RULES = (
     Rule(
         "config.pgpass",
         SECRET,
-        r":(?:[56]43\d|\*):[\w*-]+:[\w.@*-]+:([^\s\x00]+)",
+        r""":(?:[56]43\d|\*):[\w*-]+:[\w.@*-]+:([^\s\x00]*[^\s\x00"'`])""",
         "db.internal:5432:shop:app:swordfish",
-        "db.internal:5432:shop:app:$PASSWORD",
-        is_filled_in,
+        "db.internal:5432:shop:app:$PASSWORD and arn:aws:rds:*:123456789012:db:shop",
+        _has_five_fields,
     ),
     Rule(
         "config.directive",

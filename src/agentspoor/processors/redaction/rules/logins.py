@@ -29,7 +29,11 @@ _names_a_part = re.compile(
 # A path, an address, a file, a version, a time or a ticket.
 _is_something_else = re.compile(
     r".*[/=(\[].*|.+\.[a-z]{2,4}(?::\d+)?|v?\d[\d.:TZ+-]*[a-z]{0,5}\d?|[A-Z]+[_-][A-Z\d_-]+|[A-Z\d]+"
+    r"|[a-z-]+@v\d[\d.]*|[a-z]{2}-[a-z]+-\d|2FA-\w+"  # an action, a cloud's region
 ).fullmatch
+_IS_WHERE = re.compile(
+    r"(?i)(?<!log )(?<!logged )(?<!sign )(?<!signed )\b(?:on|in|op|repo)\s+\Z"
+)  # "login fails on Windows / Ubuntu22"
 
 
 def _is_a_password(candidate: Candidate) -> bool:
@@ -41,6 +45,11 @@ def _is_a_password(candidate: Candidate) -> bool:
         return False
     account, separator = pair[1].strip("\"'`"), pair[2]
     before = candidate.text[max(0, pair.start() - 40) : pair.start()]
+    is_an_issue = separator == "/" and re.fullmatch(r"[a-z-]+#\d+", value)
+    if _IS_WHERE.search(before) and (
+        is_an_issue or (value.replace(".", "").isalnum() and not account.islower())
+    ):
+        return False
     if re.search(r"\w[!@#$%*]+\w|\d[!@#$%*]|[!@#$%*]\d", value) or (
         separator in (" / ", " and ", " en ") and is_mixed(value)
     ):

@@ -1,7 +1,7 @@
 """Pairs each message with the one before it: a bare `4821` is a PIN if that is what was asked."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
 
@@ -19,7 +19,7 @@ _AGENT_ROLES = frozenset({"assistant", "ai", "model", "agent", "bot", "AIMessage
 _LONGEST_MESSAGE = 600  # of one that holds a bare answer
 _LONGEST_VALUE, _SHORT_RECORD = 60, 200  # the same from a tool or an agent, and with its ids
 _MOST_METADATA = 4000  # characters before what a message says
-LOOK_BACK = 3  # messages, for the question
+_LOOK_BACK = 3  # messages, for the question
 _BEFORE_WHAT_IS_SAID = (
     # It starts at the separator, which a search finds faster than a word.
     r"""[:=,](?:(?<=content=)|(?<=text=)|(?:(?<=content["']:)|(?<=text["']:)|(?<=message["']:)"""
@@ -45,12 +45,14 @@ def in_data(data: str, hider: Hider) -> list[tuple[int, Scan]]:
     return [(0, Scan("", "", b"", taught=frozenset(taught)))] if taught else []
 
 
-def in_messages(messages: Sequence[str], first: int, hider: Hider) -> set[Taught]:
-    """For the elements of a history, each in JSON. Those before `first` only give the questions."""
+def in_messages(
+    new: Sequence[str], first: int, message_at: Callable[[int], str], hider: Hider
+) -> set[Taught]:
+    """For the elements of a history, each in JSON, from the number `first` on."""
     taught: set[Taught] = set()
-    for number, message in enumerate(messages[first:], first):
+    for number, message in enumerate(new, first):
         if reply := _possible_answer(message):
-            for question in _questions(messages[max(0, number - LOOK_BACK) : number]):
+            for question in _questions(map(message_at, range(number)[: -_LOOK_BACK - 1 : -1])):
                 taught.update(_answered(question, reply, hider))
     return taught
 
@@ -101,15 +103,15 @@ def _taught(pairs: Iterable[tuple[str, str]], hider: Hider, *, is_escaped: bool 
         if len(reply) > _LONGEST_MESSAGE:
             continue
         if reply[:1] == "{" or (reply[:1] == "[" and not PSEUDONYM.match(reply)):
-            taught |= in_messages((question, reply), 1, hider)
+            taught |= in_messages([reply], 1, [question].__getitem__, hider)
         else:
             taught.update(_answered(question, _unescaped(reply) if is_escaped else reply, hider))
     return taught
 
 
-def _questions(earlier: Sequence[str]) -> Iterator[str]:
+def _questions(last_first: Iterable[str]) -> Iterator[str]:
     """Back to the last message that says something. One that does not may ask through a tool."""
-    for message in reversed(earlier):
+    for message in last_first:
         yield message
         if len(message) > LONGEST_QUESTION and (said := _SAID.findall(message)):
             yield " ".join(map("".join, said))  # metadata may fill the end that is read

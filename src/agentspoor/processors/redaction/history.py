@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import partial
 
 from msgspec import Struct
 
@@ -95,9 +96,6 @@ class Histories:
     def _add(self, history: _History, place: Place, text: str, messages: list[str]) -> None:
         known, gap = len(history.words), len(history.separator)
         scans = list(map(self._scanner.scans[place].__getitem__, messages))
-        earlier = [history.message(text, number) for number in range(known)[-answers.LOOK_BACK :]]
-        if answered := answers.in_messages(earlier + messages, len(earlier), self._scanner.hider):
-            history.taught |= answered
         if taught := [scan.taught for scan in scans if not scan.taught <= history.taught]:
             history.taught = history.taught.union(*taught)
         history.length, history.digest = len(text), hash(text[:-1])
@@ -105,6 +103,10 @@ class Histories:
             history.starts.append(history.starts[-1] + len(scan.text) + gap)
             history.words.append(scan.words)
             history.weight += len(scan.words) + _BYTES_PER_MESSAGE
+        if answered := answers.in_messages(
+            messages, known, partial(history.message, text), self._scanner.hider
+        ):
+            history.taught |= answered
         self._render(history, enumerate(scans, known))
 
     def _render(self, history: _History, scans: Iterable[tuple[int, Scan]]) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import partial
 
 from msgspec import Struct
 
@@ -66,6 +67,7 @@ class Histories:
             if (split := split_array(text)) is None or len(split[1]) < 2:
                 return None
             history, messages = _History(split[0], lesson, starts=[1]), split[1]
+            history.weight += _BYTES_PER_VALUE * len(lesson.taught)
         if lesson is not history.lesson:
             self._learn(history, place, text, lesson)
         if messages:
@@ -94,9 +96,6 @@ class Histories:
     def _add(self, history: _History, place: Place, text: str, messages: list[str]) -> None:
         known, gap = len(history.words), len(history.separator)
         scans = list(map(self._scanner.scans[place].__getitem__, messages))
-        since_the_last = [history.message(text, known - 1), *messages] if known else messages
-        if answered := answers.in_messages(since_the_last, self._scanner.hider):
-            history.taught |= answered
         if taught := [scan.taught for scan in scans if not scan.taught <= history.taught]:
             history.taught = history.taught.union(*taught)
         history.length, history.digest = len(text), hash(text[:-1])
@@ -104,6 +103,10 @@ class Histories:
             history.starts.append(history.starts[-1] + len(scan.text) + gap)
             history.words.append(scan.words)
             history.weight += len(scan.words) + _BYTES_PER_MESSAGE
+        if answered := answers.in_messages(
+            messages, known, partial(history.message, text), self._scanner.hider
+        ):
+            history.taught |= answered
         self._render(history, enumerate(scans, known))
 
     def _render(self, history: _History, scans: Iterable[tuple[int, Scan]]) -> None:

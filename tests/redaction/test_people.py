@@ -178,7 +178,8 @@ def test_a_schema_marks_a_field_of_its_tool_as_sensitive(encode, mark):
     result = engine.redact_span(model_call).attributes["gen_ai.output.messages"]
     assert "tea" not in result and "two" in result
     assert "tea" not in engine.redact_span(span({"input": '{"memo": "tea"}'}), "pay").attributes["input"]
-    assert "tea" in engine.redact_span(span({"input": '{"memo": "tea"}'}), "other").attributes["input"]
+    of_another_trace = span({"input": '{"memo": "tea"}'}, trace_id="ef" * 16)
+    assert "tea" in engine.redact_span(of_another_trace, "other").attributes["input"]
 
 
 def test_a_growing_history_comes_out_as_if_each_were_new():

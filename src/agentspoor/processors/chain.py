@@ -118,8 +118,8 @@ class Chain:
         raw, content, lifted = passage.raw, passage.content, passage.lifted
         tool_name = content.tool_name if content else ""
         span = self._redactor.redact_span(lifted.span if lifted else raw, tool_name)
-        if lifted:
-            lifted.put_back(span)
+        if lifted and lifted.put_back(span) > self._redactor.longest:  # it must be cut as one text
+            span = self._redactor.redact_span(raw, tool_name)
         keep_evaluation_labels(raw, span, self._redactor.redact_text)
         passage.span = span
         return passage

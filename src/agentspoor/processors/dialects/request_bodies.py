@@ -32,13 +32,16 @@ class Lifted(NamedTuple):
     span: Span
     body_keys: list[str]
 
-    def put_back(self, redacted: Span) -> None:
-        """If redaction hid either part whole, the list stays out."""
+    def put_back(self, redacted: Span) -> int:
+        """Returns the length of the longest body. If redaction hid either part whole, the list stays out."""
+        longest = 0
         attributes = redacted.attributes
         for key in self.body_keys:
             messages, body = attributes.pop(_LIST_KEYS[key], None), attributes.get(key)
             if isinstance(messages, str) and isinstance(body, str):
                 attributes[key] = body.replace(_PLACEHOLDER, messages, 1)
+                longest = max(longest, len(body) + len(messages) - len(_PLACEHOLDER))
+        return longest
 
 
 def lift_histories(span: Span) -> Lifted | None:

@@ -32,6 +32,7 @@ _SAID = re.compile(_BEFORE_WHAT_IS_SAID + r"""(?:"((?>[^"\\]++|\\.)++)"|'((?>[^'
 _role_in = re.compile(r'"role": ?"(\w+)"').search
 _NUMBERED = re.compile(r"(.*?)\.(\d{1,6})\.")
 
+REPR_OF_A_MESSAGE = "content='"  # as LangChain prints one, without its role
 holds_a_message = re.compile(r"(?:^|[._])(?:content|text)$").search
 
 

@@ -19,6 +19,7 @@ _FEW_VALUES = 48
 _LONGEST_VALUE = 400
 _ALWAYS_FOUND = frozenset({"EMAIL", "FILE", "IP"})  # by their shape, so there is nothing to learn
 PHRASES = ("FIELD", SECRET)
+_is_a_pin = re.compile(r"(?!(?:19|20)\d\d\Z)\d{4,5}(?<!00)").fullmatch  # and no year or round number
 _BETWEEN_NAMES = re.compile(r"[\s,_.\d]+")
 
 
@@ -75,7 +76,8 @@ def _taught_by(value: str, match: Match) -> Iterator[Taught]:
                     yield Taught(words, PERSON, match.action if match.type == PERSON else None)
         if match.type == PERSON:
             return
-    for words in _spellings(value, match.type):
+    shown = words_of(match.replacement) if match.action == "mask" else ()  # or a mask would be masked again
+    for words in _spellings(value, match.type) - {shown, ("".join(shown),)}:
         yield Taught(words, match.type, match.action, match.replacement, is_guess=match.rule == BARE_BSN)
 
 
@@ -93,11 +95,20 @@ def _spellings(value: str, type: str) -> set[tuple[str, ...]]:
         return {(year, *rest), (*rest, year), (*rest[::-1], year)}
     words = words_of(value)
     joined = "".join(words)
-    is_a_plain_word = len(words) == 1 and joined.isalpha() and people.is_also_a_word(joined)
-    if len(joined) < (6 if type == SECRET else 5) or len(words) > _MOST_WORDS or is_a_plain_word:
+    if len(words) > _MOST_WORDS or not _stands_out(joined, len(words), type):
         return set()
     postcode = len(joined) == 6 and re.fullmatch(r"(\d{4})([a-z]{2})", joined)
     return {words, (joined,), *([postcode.groups()] if postcode else [])}
+
+
+def _stands_out(joined: str, words: int, type: str) -> bool:
+    """Whether the same characters elsewhere are likely to be this value."""
+    is_a_word = words == 1 and joined.isalpha()
+    if type == "FIELD" and not joined.isdigit():  # somebody chose to hide it, and a diagnosis is a word too
+        return len(joined) >= 3 and not (is_a_word and people.is_an_everyday_word(joined))
+    if type == SECRET and _is_a_pin(joined):
+        return words == 1
+    return len(joined) >= (6 if type == SECRET else 5) and not (is_a_word and people.is_also_a_word(joined))
 
 
 class Lesson:

@@ -7,6 +7,7 @@ from agentspoor.processors.redaction.names.lexicon import (
     COMMON,
     GIVEN,
     NAME,
+    NEVER,
     NOT_A_PERSON,
     ORDINARY,
     THING,
@@ -36,6 +37,10 @@ def is_a_guess_alone(word: str) -> bool:
 
 def is_mostly_a_word(word: str) -> bool:
     return bool(kind_of(word) & COMMON)
+
+
+def is_an_everyday_word(word: str) -> bool:
+    return bool(kind_of(word) & NEVER) or shared_lexicon().is_frequent(word)
 
 
 def is_only_a_word(word: str) -> bool:

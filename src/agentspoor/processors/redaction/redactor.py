@@ -57,7 +57,7 @@ class Redactor:
 
     def __init__(self, settings: RedactSettings, key: bytes) -> None:
         self._settings = settings
-        self._longest = settings.max_characters
+        self.longest = settings.max_characters
         self._hider = Hider(settings, key)
         self._prose = ProseFinder(settings, self._hider)
         self._answered = answers.remembered(self._hider)
@@ -381,7 +381,7 @@ class Redactor:
             return self._withhold()
         if result.tally:
             self._hidden.append(result.tally)
-        return result.redacted if len(result.redacted) <= self._longest else self._cut(result.redacted)
+        return result.redacted if len(result.redacted) <= self.longest else self._cut(result.redacted)
 
     def _whole_text(self, text: str, _tool_name: str) -> Scan:
         scan = self._scans[self._root][text]
@@ -390,7 +390,7 @@ class Redactor:
 
     def _cut(self, redacted: str) -> str:
         self._hidden.append(type_code("CUT"))
-        end = self._longest - len(f"[CUT {len(redacted)} characters]")
+        end = self.longest - len(f"[CUT {len(redacted)} characters]")
         token_start = redacted.rfind("[", end - 160 if end > 160 else 0, end)
         if token_start >= 0 and "]" not in redacted[token_start:end]:
             end = token_start

@@ -248,7 +248,7 @@ class Scanner:
         words = b" ".join(map(_words_of, scans))
         has_cells = layout.has_rows or '"--' in data
         keyed = list(self._in_cells(place, data)) if has_cells else []
-        if layout.keywords or answers.has_both_roles(strings):
+        if layout.keywords or answers.has_both_roles(strings) or answers.REPR_OF_A_MESSAGE in data:
             keyed += answers.in_data(data, self.hider)
         is_quiet = not (layout.numbers or layout.keywords or layout.dropped or keyed)
         if is_quiet and not any(map(_matches_of, scans)) and not any(map(_taught_of, scans)):

@@ -95,6 +95,10 @@ class Lexicon:
         key = fold(word)
         return key in self.given or key in self._family or key.capitalize() in self._clusters
 
+    def is_frequent(self, key: str) -> bool:
+        """About once in 5,000 words of English or Dutch, or more often."""
+        return self._english.get(key, _UNSEEN) > -8.5 or self._dutch.get(key, 0) > 5.3
+
     def any_dutch(self, words: list[str]) -> bool:
         return any(self.kinds[word] & DUTCH for word in words)
 

@@ -24,3 +24,17 @@ def test_a_value_is_found_right_after_a_word_or_a_mark(before, value, after):
 )
 def test_an_address(marked):
     check(marked)
+
+
+@pytest.mark.parametrize("prefix", ["call_", "chatcmpl-", "msg_"])
+@pytest.mark.parametrize(
+    "marked",
+    [
+        "Zq3kT9vXw2LmB7nRy4HcPd8s",
+        "«4111111111111111»",
+        "«nl91abna0417164300»",
+        "«AIza" + "Sy9kT3vXw" * 3 + "Zq3kT9vX»",
+    ],
+)
+def test_an_id_stays_unless_a_value_is_in_it(prefix, marked):
+    check(prefix + marked)

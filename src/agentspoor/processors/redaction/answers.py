@@ -22,10 +22,10 @@ _MOST_METADATA = 4000  # characters before what a message says
 _LOOK_BACK = 3  # messages, for the question
 _BEFORE_WHAT_IS_SAID = (
     # It starts at the separator, which a search finds faster than a word.
-    r"""[:=,](?:(?<=content=)|(?<=text=)|(?:(?<=content["']:)|(?<=text["']:)|(?<=message["']:)"""
-    r"""|(?<=parts["']:))\s*+\[?\s*+"""
-    r"""|(?:(?<=[\[(]["']user["'],)|(?<=[\[(]["']human["'],)|(?<=[\[(]["']assistant["'],)"""
-    r"""|(?<=[\[(]["']ai["'],)) ?)"""
+    r"""(?::(?<=["']:)(?:(?<=content..)|(?<=text..)|(?<=message..)|(?<=parts..))\s*+\[?\s*+"""
+    r"""|=(?:(?<=content=)|(?<=text=))\s*+\[?\s*+"""
+    r"""|,(?<=[rnti]["'],)(?:(?<=[\[(]["']user..)|(?<=[\[(]["']human..)|(?<=[\[(]["']assistant..)"""
+    r"""|(?<=[\[(]["']ai..)) ?)"""
 )
 _SAYS = re.compile(rf"""{_BEFORE_WHAT_IS_SAID}(?:"(?!")|'(?!'))""")
 _SAID = re.compile(_BEFORE_WHAT_IS_SAID + r"""(?:"((?>[^"\\]++|\\.)++)"|'((?>[^'\\]++|\\.)++)')""")

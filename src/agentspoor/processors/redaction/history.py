@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from agentspoor.processors.redaction import answers
 from agentspoor.processors.redaction.fields import Place
-from agentspoor.processors.redaction.lessons import Lesson, Taught
+from agentspoor.processors.redaction.lessons import Lesson, Taught, anchors_of
 from agentspoor.processors.redaction.match import Match, rewrite
 from agentspoor.processors.redaction.scan import Scan
 from agentspoor.processors.redaction.scanner import Scanner
@@ -85,7 +85,8 @@ class Histories:
         has_forgotten = len(lesson.taught) < len(history.lesson.taught) + len(new)
         history.lesson = history.lesson.extended(new) if has_forgotten else lesson
         history.weight += _BYTES_PER_VALUE * len(new)
-        anchors, scans = Lesson(None, [*new]).anchors, self._scanner.scans[place]
+        anchors = {anchor.encode() for value in new for anchor in anchors_of(value)}
+        scans = self._scanner.scans[place]
         stale = [
             number for number, words in enumerate(history.words) if not anchors.isdisjoint(words.split())
         ]

@@ -122,7 +122,7 @@ class Lesson:
         by_anchor = dict(earlier._by_anchor) if earlier else {}
         added: dict[bytes, list[Taught]] = {}
         for value in new:
-            for anchor in map(str.encode, _anchors_of(value)):
+            for anchor in map(str.encode, anchors_of(value)):
                 added.setdefault(anchor, []).append(value)
         for anchor, values in added.items():
             by_anchor[anchor] = (*by_anchor.get(anchor, ()), *values)
@@ -149,7 +149,7 @@ def is_a_phrase(value: Taught) -> bool:
     return len(value.words) > 1 and value.type in PHRASES
 
 
-def _anchors_of(value: Taught) -> Iterable[str]:
+def anchors_of(value: Taught) -> Iterable[str]:
     """In a reply or a phrase another rule may have hidden the longest word, so there each one counts."""
     if len(value.words) == 1 or value.reply or value.type == KEPT or is_a_phrase(value):
         return value.words

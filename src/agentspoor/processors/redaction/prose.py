@@ -33,10 +33,12 @@ _KEYED_FORMS = (markup, tables, comparisons, segments)
 _TOKENS = re.compile(TOKEN)
 _PERSON_TOKEN = re.compile(r"\[PERSON:\w{16}\]")
 _has_a_capitalised_word = re.compile(r"[A-Z](?<!\w.)[a-z]").search
-# Most new strings in data are of these forms, which no rule reads: a recent time, a UUID, a short code.
+# Most new strings in data are of these forms, which no rule reads: a recent time, a UUID, a short code, and
+# a provider's id for a call or a response, unless it could hold a number.
 _is_harmless = re.compile(
     r"20[2-9]\d-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?(?:Z|[+-]\d\d:\d\d)?)?"
-    r"|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[A-Z]{3,6}\d{0,4}",
+    r"|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[A-Z]{3,6}\d{0,4}"
+    r"|(?:call|chatcmpl|toolu|msg|resp)[_-](?=.*[a-z])(?!.*\d{7}|AIza)[A-Za-z0-9]{16,55}",
     re.ASCII,
 ).fullmatch
 _MORE_ON_THE_LINE = re.compile(r"[^\S\r\n]+\S").match
@@ -72,7 +74,7 @@ class ProseFinder:
 
     def find(self, text: str, folded: bytes, place: Place) -> list[Match]:
         """Includes what is `KEPT`."""
-        if len(text) <= 36 and not self._extensions and _is_harmless(text):
+        if len(text) <= 64 and not self._extensions and _is_harmless(text):
             return []
         has_base64 = len(text) >= 20 and files.may_hold_base64(folded)
         if has_base64 and (file := self._as_one_file(folded)):

@@ -103,6 +103,6 @@ def test_work_is_linear_when_many_values_and_many_messages_share_a_word(field, v
         assert "not vornakade" not in stored(redactor(), json.dumps(history)).lower()
         return len(read)
 
-    read, anchors_of = [], lessons._anchors_of
-    monkeypatch.setattr(lessons, "_anchors_of", lambda taught: read.append(taught) or anchors_of(taught))
+    read, anchors_of = [], lessons.anchors_of
+    monkeypatch.setattr(lessons, "anchors_of", lambda taught: read.append(taught) or anchors_of(taught))
     assert values_read(240) < 5 * values_read(60)

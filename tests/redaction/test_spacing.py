@@ -31,7 +31,7 @@ def test_an_address(marked):
     "marked",
     [
         "Zq3kT9vXw2LmB7nRy4HcPd8s",
-        "«4111111111111111»",
+        "«4111 1111 1111 1111»",
         "«nl91abna0417164300»",
         "«AIza" + "Sy9kT3vXw" * 3 + "Zq3kT9vX»",
     ],

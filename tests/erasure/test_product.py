@@ -255,6 +255,12 @@ def test_each_name_that_matches_nothing_is_told(product):
     assert ("matches person 1" in told, "matches conversation 1" in told) == (True, False)
 
 
+def test_erasing_an_unknown_conversation_says_that_it_lasts(product):
+    erasing = ("erase", "--conversation", "chat-mistyped")
+    assert "arrives under it later" not in product.run(*erasing, "--preview").stderr
+    assert "arrives under it later" in product.run(*erasing, "--yes").stderr
+
+
 def test_an_address_that_only_the_vault_holds_is_erased(product):
     payload = {"order_id": "m1", "amount": 1, "payee": "masked@example.com"}
     events.post(product, [events.event("intent.recorded", "act_m", tool="create_refund", payload=payload)])

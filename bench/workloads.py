@@ -21,7 +21,7 @@ def histories(runs, copies, start):
 
 
 def crowded(runs, copies, start):
-    """The same with so many under way that a request has at most one span of each."""
+    """The same with so many under way that a request seldom has two spans of one."""
     return replay.interleave(replay.traces(runs, copies, start), _CROWD)
 
 

@@ -66,11 +66,13 @@ def erase(
         print(json.dumps(msgspec.structs.asdict(receipt) | fields, indent=2))
     else:
         _print(receipt, sys.stdout, no_match(people))
-    if by_name and not any(receipt.rows.values()):
+    if any(receipt.rows.values()):
+        return
+    if by_name:
         raise UserError(NAME_IS_NOT_ENOUGH)
-    if not any(receipt.rows.values()) and not conversation:
+    if not conversation:
         print("The id of a conversation goes after --conversation.", file=sys.stderr)
-    elif not any(receipt.rows.values()) and receipt.erased_at:
+    elif receipt.erased_at:
         print(
             "Check the id, letter case included. What arrives under it later is erased too.", file=sys.stderr
         )

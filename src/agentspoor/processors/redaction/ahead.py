@@ -62,4 +62,4 @@ class Ahead:
 def _prose_in(messages: Iterable[str]) -> list[str]:
     strings = structure.split_strings(",".join(messages), strict=True)[1::2]
     prose = [text for text in strings if " " in text and text[0] not in "[{"]
-    return [escapes.unescape(text, escapes.BACKSLASH) if "\\" in text else text for text in prose]
+    return list(map(escapes.without_backslashes, prose))

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from agentspoor.processors.cache import Memo
-from agentspoor.processors.redaction import escapes
+from agentspoor.processors.redaction.escapes import without_backslashes
 from agentspoor.processors.redaction.hiding import PSEUDONYM, Hider
 from agentspoor.processors.redaction.lessons import Taught, no_bsn, taught_by_answer
 from agentspoor.processors.redaction.match import KEPT
@@ -67,7 +67,7 @@ def _possible_answer(message: str) -> str:
         return ""
     longest = _LONGEST_MESSAGE if is_users else _LONGEST_VALUE
     said = _SAID.match(message, says.start(), says.end() + longest + 1)
-    return _unescaped(said[1] or said[2]) if said and value_start(message, says.end()) else ""
+    return without_backslashes(said[1] or said[2]) if said and value_start(message, says.end()) else ""
 
 
 def remembered(hider: Hider) -> Memo[tuple[str, str], set[Taught]]:
@@ -106,7 +106,7 @@ def _taught(pairs: Iterable[tuple[str, str]], hider: Hider, *, is_escaped: bool 
         if reply[:1] == "{" or (reply[:1] == "[" and not PSEUDONYM.match(reply)):
             taught |= in_messages([reply], 1, [question].__getitem__, hider)
         else:
-            taught.update(_answered(question, _unescaped(reply) if is_escaped else reply, hider))
+            taught.update(_answered(question, without_backslashes(reply) if is_escaped else reply, hider))
     return taught
 
 
@@ -118,10 +118,6 @@ def _questions(last_first: Iterable[str]) -> Iterator[str]:
             yield " ".join(map("".join, said))  # metadata may fill the end that is read
         if _SAYS.search(message):
             return
-
-
-def _unescaped(text: str) -> str:
-    return escapes.unescape(text, escapes.BACKSLASH) if "\\" in text else text
 
 
 def _answered(question: str, reply: str, hider: Hider) -> Iterator[Taught]:

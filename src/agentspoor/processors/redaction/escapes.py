@@ -45,6 +45,10 @@ def unescape(text: str, escapes: re.Pattern[str]) -> str:
     return escapes.sub(_character, text)
 
 
+def without_backslashes(text: str) -> str:
+    return unescape(text, BACKSLASH) if "\\" in text else text
+
+
 def in_escaped(matches: Sequence[Match], text: str, length: int, escapes: re.Pattern[str]) -> list[Match]:
     """Disjoint matches in `unescape(text)`, which has this length, as matches in `text`."""
     all_short = (

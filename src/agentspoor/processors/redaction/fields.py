@@ -17,7 +17,7 @@ Approach = Literal["", "tool", "parameters", "properties", "property"]
 
 ANY_TOOL = "*"
 
-_LONGEST_KEY = 80
+LONGEST_KEY = 80  # rules see only the end of a longer one
 _NUMBER = re.compile(
     r"(?:^|_)(?:ids?|number|nummer|no|nr|code|ref|reference|sku|count|amount|total|price|size|bytes|version"
     r"|tokens|time|timestamp|duration|ms|ns|order|invoice|tracking|date|at|port|hash|sha|commit)$"
@@ -102,7 +102,7 @@ class Fields:
         state = place.state
         if state.holds == "schema" or not name[:1].isupper():
             return place
-        _, begun = self._advance(_State(), snake_case(name[-_LONGEST_KEY:]))
+        _, begun = self._advance(_State(), snake_case(name[-LONGEST_KEY:]))
         hiding = {(rule, matched) for rule, matched in begun if rule.action != "keep"}
         return self._place(state._replace(under_way=state.under_way | hiding))
 
@@ -110,7 +110,7 @@ class Fields:
         state = place.state
         for part in key.split("."):
             if state.holds != "schema" and not part.isdigit():  # digits are the index of a flattened list
-                state = self._step(state, snake_case(part[-_LONGEST_KEY:]))
+                state = self._step(state, snake_case(part[-LONGEST_KEY:]))
         return self._place(state)
 
     def _step(self, state: _State, key: str) -> _State:

@@ -11,6 +11,7 @@ from msgspec import Struct
 from agentspoor.processors.cache import Memo
 from agentspoor.processors.redaction.match import Match
 
+DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _LOOKALIKES = dict(
     zip("\u2018\u2019\u02bc\u201c\u201d\u2212øØłŁđĐßæÆœŒ\u0131", "'''\"\"-oOlLdDsaAoOi", strict=True)
 )

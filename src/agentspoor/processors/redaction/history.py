@@ -31,7 +31,6 @@ class _History(Struct, gc=False):
 
     separator: str
     lesson: Lesson  # only grows
-    length: int = 0
     digest: int = 0  # of all but the closing bracket
     starts: list[int] = []  # of each message, and of the next
     words: list[bytes] = []  # of each message
@@ -99,7 +98,7 @@ class Histories:
         scans = list(map(self._scanner.scans[place].__getitem__, messages))
         if taught := [scan.taught for scan in scans if not scan.taught <= history.taught]:
             history.taught = history.taught.union(*taught)
-        history.length, history.digest = len(text), hash(text[:-1])
+        history.digest = hash(text[:-1])
         for scan in scans:
             history.starts.append(history.starts[-1] + len(scan.text) + gap)
             history.words.append(scan.words)
@@ -123,8 +122,8 @@ class Histories:
 
 def _added_to(earlier: _History, text: str) -> list[str] | None:
     """The messages that a text has more. None if it does not continue that history."""
-    end = earlier.length - 1
-    if len(text) == earlier.length:
+    _, end = earlier.range_of(len(earlier.words) - 1)
+    if len(text) == end + 1:
         return [] if text[end] == "]" and hash(text[:end]) == earlier.digest else None
     if not text.startswith(earlier.separator, end) or hash(text[:end]) != earlier.digest:
         return None

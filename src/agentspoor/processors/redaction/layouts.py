@@ -9,6 +9,7 @@ from msgspec import Struct
 from agentspoor.processors.cache import Memo
 from agentspoor.processors.redaction import escapes, structure, tables
 from agentspoor.processors.redaction.fields import Fields, Place
+from agentspoor.processors.redaction.folding import DIGITS_TO_ZERO
 
 SHORTEST_CARD = 13
 
@@ -20,7 +21,6 @@ _TARGET_KEYS = frozenset({"selector", "element", "locator"})
 _KIND_OF_TARGET = re.compile(r"(?i)(?:[ _-](?:text ?box|input|field|box))+\W*\Z")
 _ARGUMENT_KEYS = frozenset({"arguments", "args", "input"})
 # A number becomes 0, or 00 if it is long enough for a card.
-_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _ZEROS = re.compile(f"00{{1,{SHORTEST_CARD - 2}}}")
 
 _ID = re.compile(r"(?<![0-9a-fA-F\\u])[0-9]{6,}")
@@ -56,7 +56,7 @@ class Layouts:
     def of(self, place: Place, betweens: list[str], strings: list[str], *, strict: bool) -> Layout:
         skeleton = '"'.join(betweens)
         if strict:
-            skeleton = _ZEROS.sub("0", skeleton.encode().translate(_TO_ZERO).decode())
+            skeleton = _ZEROS.sub("0", skeleton.encode().translate(DIGITS_TO_ZERO).decode())
         keys = tuple(compress(strings, self._key_flags[skeleton]))
         layout = self._layouts.get((place, skeleton, keys, ()))
         if layout is None:  # records under their own ids have one form too
@@ -69,7 +69,7 @@ class Layouts:
 
     def _key(self, at: tuple[Place, str]) -> tuple[Place, bool]:
         container, key = at
-        plain = escapes.unescape(key, escapes.BACKSLASH) if "\\" in key else key
+        plain = escapes.without_backslashes(key)
         return self._fields.below(container, plain), _ANY_ID in key or self._could_be_data(key)
 
     def _walk(self, form: _Form) -> Layout:

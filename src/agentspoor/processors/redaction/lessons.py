@@ -44,7 +44,7 @@ def taught_by(value: str, match: Match) -> frozenset[Taught]:
 
 
 def taught_by_answer(reply: str, match: Match) -> frozenset[Taught]:
-    """Elsewhere a PIN or the surname Cook is too common to hide, but not where it is all that is said."""
+    """The PIN 1000 or the surname Cook is too common to hide, except where it is all that is said."""
     value = reply[match.start : match.end]
     return taught_by(value, match) | {
         Taught(words_of(value), match.type, match.action, match.replacement, text, at)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from agentspoor.processors.redaction.field_rules import snake_case
+from agentspoor.processors.redaction.fields import LONGEST_KEY
 from agentspoor.processors.redaction.hiding import TOKEN
 from agentspoor.processors.redaction.match import Action
 
@@ -21,7 +22,6 @@ might_mark = re.compile(r'"(?:x-)?(?:sensitive|pii|secret|writeOnly)"\s*:|"forma
 _UNNAMED_PARTS = ("anyOf", "oneOf", "allOf", "items", "prefixItems", "additionalProperties")
 _YES = (True, "true", "True", "yes")
 _LONGEST_TOOL = 256
-_LONGEST_KEY = 80  # rules see only the end of a longer one
 
 
 class Mark(NamedTuple):
@@ -70,7 +70,7 @@ def _field(key: str) -> str:
     """The last key of a dotted name, without wildcards. Empty for a list index, which no rule can name."""
     if re.search(TOKEN, key):  # the schema is read again after its redaction
         return ""
-    parts = (part[-_LONGEST_KEY:].replace("*", "_") for part in reversed(key.split(".")))
+    parts = (part[-LONGEST_KEY:].replace("*", "_") for part in reversed(key.split(".")))
     return next((part for part in parts if snake_case(part) and not part.isdigit()), "")
 
 

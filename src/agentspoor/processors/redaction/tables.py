@@ -226,10 +226,9 @@ def _describes_columns(names: list[str]) -> bool:
 def _split(line: str, offset: int, delimiter: str) -> list[Cell]:
     cells = []
     for found in _CELLS[delimiter].finditer(line):
-        group = found.lastindex or 0
-        start, is_quoted = offset + found.start(group), group < 3
-        text = found[group] if is_quoted else found[group].rstrip(" *`")
-        cells.append(Cell(start, start + len(text), text, is_quoted))
+        cell = _cell(found)
+        start, text = offset + cell.start, cell.text if cell.is_quoted else cell.text.rstrip(" *`")
+        cells.append(Cell(start, start + len(text), text, cell.is_quoted))
     return cells
 
 

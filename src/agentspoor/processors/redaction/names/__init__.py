@@ -1,13 +1,13 @@
 """Finds people's names in English and Dutch free text, from word lists and cues."""
 
 from agentspoor.processors.cache import Memo
+from agentspoor.processors.redaction.folding import DIGITS_TO_ZERO
 
 from .capitalised import CapitalisedNames
 from .lexicon import shared_lexicon
 from .uncapitalised import UncapitalisedNames
 
 _LONG = 2000  # characters
-_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 
 
 class NameFinder:
@@ -22,7 +22,7 @@ class NameFinder:
         if len(text) < _LONG:
             return self._find(text)
         # A system prompt that tells the time is new on every call, but only in its digits.
-        zeroed = text.encode(errors="surrogatepass").translate(_TO_ZERO).decode(errors="surrogatepass")
+        zeroed = text.encode(errors="surrogatepass").translate(DIGITS_TO_ZERO).decode(errors="surrogatepass")
         return self._in_long_texts[zeroed]
 
     def _find(self, text: str) -> list[tuple[int, int]]:

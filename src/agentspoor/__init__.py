@@ -1,3 +1,3 @@
 """An OpenTelemetry pipeline for AI agents in production."""
 
-__version__ = "0.2.1"
+__version__ = "0.2.2"

@@ -23,7 +23,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: agentspoor
-          image: agentspoor:0.2.1  # set yours with `images` in a kustomization
+          image: agentspoor:0.2.2  # set yours with `images` in a kustomization
           ports:
             - {name: otlp-grpc, containerPort: 4317}
             - {name: otlp-http, containerPort: 4318}

@@ -79,6 +79,9 @@ ANSWERED = {"role": "user", "content": "4821"}
         ([ASKED, CALL, {"role": "tool", "content": "4821", "tool_call_id": "call_1"}], {}),
         ([ASKED, ANSWERED | {"metadata": {f"count_{n}": n for n in range(500)}}], {}),
         ([ASKED], {"reply": ANSWERED}),
+        ([ASKED], {"reply": {"role": "user", "parts": ["4821"]}}),
+        ([ASKED], {"reply": ["user", "4821"]}),
+        ([ASKED], {"reply": "content='4821' additional_kwargs={}"}),
     ],
 )
 def test_a_bare_answer_is_hidden_as_when_the_body_is_read_whole(marks, wrappers, said, beside):

@@ -1,10 +1,10 @@
-"""HL7 v2, vCard and iCalendar. What is between « and » goes, and nothing else."""
+"""HL7 v2, X12, vCard, iCalendar and LDAP. What is between « and » goes, and nothing else."""
 
 import random
 
 import pytest
 
-from tests.redaction.helpers import REDACTOR, check
+from tests.redaction.helpers import REDACTOR, check, redacted
 from tests.redaction.test_properties import work
 
 
@@ -76,6 +76,33 @@ def test_a_card_or_an_event_is_read_by_position(line, end):
     check(end.join(["BEGIN:VCARD", line, "END:VCARD"]))
 
 
+X12 = [
+    "NM1*85*2*ACME CLINIC*****XX*1234567893",
+    "NM1*IL*1*«HILL»*«ROSE»*«A»***MI*«W123456789»",
+    "N3*«12 MILL LANE»*«APT 4»",
+    "N4*LEEDS*NC*«274011020»",
+    "DMG*D8*«19610615»*F",
+    "NM1*QC*1*«PARK»*«GRACE»",
+    "CLM*26463774*100***11:B:1*Y*A*Y*I",
+]
+
+
+@pytest.mark.parametrize("between", ["~", "~\n", "~\r\n", "\n"])
+def test_the_people_in_an_x12_claim_go_and_its_firms_and_amounts_stay(between):
+    check(between.join(X12))
+
+
+@pytest.mark.parametrize("text", ["total = N3*N4*2", "DMG*2 + NM1*speed", "cost=~N3*x*y"])
+def test_products_in_code_stay(text):
+    check(text)
+
+
+@pytest.mark.parametrize("name", [r"Young\, Will", r"Berg\, Joost van den"])
+def test_an_ldap_name_is_read_across_its_escaped_comma(name):
+    check(f"CN=«{name}»,OU=Sales,DC=corp")
+    assert name[-4:] not in str(redacted({"distinguishedName": f"CN={name},OU=Sales"}))
+
+
 def test_a_damaged_message_is_redacted_once_and_for_all():
     chance = random.Random(1)
     whole = "\r".join(MESSAGE).replace("«", "").replace("»", "")
@@ -85,7 +112,9 @@ def test_a_damaged_message_is_redacted_once_and_for_all():
         assert REDACTOR.redact_text(once) == once
 
 
-@pytest.mark.parametrize("unit", ["PID|1||a^b ", "PID|1||1~", ":PID|a|", "\nN;a", ';CN="'])
+@pytest.mark.parametrize(
+    "unit", ["PID|1||a^b ", "PID|1||1~", ":PID|a|", "\nN;a", ';CN="', "NM1*IL*1*", "~N3*"]
+)
 def test_work_is_linear_in_the_input(unit):
     work(unit * 50)
     assert work(unit * 2000) <= 4.5 * work(unit * 500)

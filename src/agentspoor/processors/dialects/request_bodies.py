@@ -4,13 +4,13 @@ Redaction remembers a list message by message, so it gets the list as an attribu
 attribute's key is the list's path, which keeps it under the same field rules.
 """
 
-import re
 from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
 from agentspoor.processors.model import Span, Value
+from agentspoor.processors.redaction.answers import says_something
 
 _PATHS = {
     "gcp.vertex.agent.llm_request": ("contents",),
@@ -22,8 +22,7 @@ _PATHS = {
 _LIST_KEYS = {key: ".".join((key, *path)) for key, path in _PATHS.items()}
 _SHORTEST = 2000
 _PLACEHOLDER = "[[[[]]]]"
-# Right after the list, this may answer its last question, which only shows if they are read together.
-_says_something = re.compile(r'"(?:content|text|message)": ?"').search
+# What is said this near the list may answer its last question, which only shows if they are read together.
 _NEAR = 1000
 _members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
@@ -62,7 +61,7 @@ def _taken_apart(body: Value, path: tuple[str, ...]) -> tuple[str, str] | None:
     # A copy of the list elsewhere in the body would have another path.
     is_member = messages and body.startswith(messages, start) and body.find(messages, start + 1) < 0
     end = start + len(messages)
-    if not is_member or _PLACEHOLDER in body or _says_something(body, end, end + _NEAR):
+    if not is_member or _PLACEHOLDER in body or says_something(body, end, end + _NEAR):
         return None
     return f"{body[:start]}{_PLACEHOLDER}{body[end:]}", messages
 

@@ -27,7 +27,7 @@ _BEFORE_WHAT_IS_SAID = (
     r"""|,(?<=[rnti]["'],)(?:(?<=[\[(]["']user..)|(?<=[\[(]["']human..)|(?<=[\[(]["']assistant..)"""
     r"""|(?<=[\[(]["']ai..)) ?)"""
 )
-_SAYS = re.compile(rf"""{_BEFORE_WHAT_IS_SAID}(?:"(?!")|'(?!'))""")
+says_something = re.compile(rf"""{_BEFORE_WHAT_IS_SAID}(?:"(?!")|'(?!'))""").search
 _SAID = re.compile(_BEFORE_WHAT_IS_SAID + r"""(?:"((?>[^"\\]++|\\.)++)"|'((?>[^'\\]++|\\.)++)')""")
 _role_in = re.compile(r'"role": ?"(\w+)"').search
 _NUMBERED = re.compile(r"(.*?)\.(\d{1,6})\.")
@@ -62,7 +62,7 @@ def _possible_answer(message: str) -> str:
     """A user may go on after the value. A tool or an agent says a lot, so there it must be about all."""
     role = _role_in(message, 0, _MOST_METADATA)
     is_users = role is None or role[1] in _USER_ROLES
-    says = _SAYS.search(message, 0, _MOST_METADATA) if is_users or len(message) < _SHORT_RECORD else None
+    says = says_something(message, 0, _MOST_METADATA) if is_users or len(message) < _SHORT_RECORD else None
     if says is None or message.startswith(("{", "[{"), says.end()):
         return ""
     longest = _LONGEST_MESSAGE if is_users else _LONGEST_VALUE
@@ -116,7 +116,7 @@ def _questions(last_first: Iterable[str]) -> Iterator[str]:
         yield message
         if len(message) > LONGEST_QUESTION and (said := _SAID.findall(message)):
             yield " ".join(map("".join, said))  # metadata may fill the end that is read
-        if _SAYS.search(message):
+        if says_something(message):
             return
 
 

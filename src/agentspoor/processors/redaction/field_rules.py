@@ -29,6 +29,7 @@ class FieldRule:
     cut_shape: re.Pattern[str] | None = None  # what is left of a value that was cut off
     is_configured: bool = False  # covers all below the field, whatever it looks like
     tool: str | None = None
+    spared_keys: frozenset[str] = frozenset()  # in data that does not say which tool it is of
 
 
 def snake_case(key: str) -> str:
@@ -81,8 +82,12 @@ _NAME = _NO_COMPLAINT + (
     r"[^\W\d_][^\d_@<>{}\[\]=/:\n]{0,99}"
 )
 _NAME_WORD = r"(?!None|True|False|Optional|String|Field)[A-Z][A-Za-z'-]*+(?![(\[_:]|\.\w)"
+_INITIALS = r"(?:[A-Z]\.){1,4}+"
 _BARE_NAME = (
-    rf"{_NAME_WORD}(?:[ +](?:(?:van|de[nr]?|te[nr]?|von|da|di|el|al) ){{0,2}}{_NAME_WORD}){{0,3}}"
+    # As forms and tickets print it: "DE WIT, ANNE", "SMITH/JOHN".
+    rf"(?:(?:VAN|DE[NR]?) ){{0,2}}[A-Z][A-Z'-]++(?:, ?|/)(?:{_INITIALS}|[A-Z]{{2,}}+\b(?!(?: NAME)?[:=]))"
+    rf"|(?:{_INITIALS} ?(?:(?:van|de[nr]?|te[nr]?) ){{0,2}})?{_NAME_WORD}"
+    rf"(?:[ +](?:(?:van|de[nr]?|te[nr]?|von|da|di|el|al) ){{0,2}}{_NAME_WORD}){{0,3}}"
     r"|(?<![ ]= )(?!str|text|varchar|req|none|null|self|name|first|last|the |your )"
     r"[a-z]{2,}(?:[ +][a-z]+){0,3}(?=[&,\n]|\Z)"
 )
@@ -194,7 +199,8 @@ _PERSONAL = (
     _field(
         "account",
         ACCOUNT,
-        r"(?:bank_)?(?:account|acct|routing)_(?:number|num|no)|bank_account|(?:bank_)?rekening_(?:nummer|nr)",
+        r"(?:bank_)?(?:account|acct|routing)_(?:number|num|no)|bank_account|(?:bank_)?rekening_(?:nummer|nr)"
+        "|bban",
         r"\d(?:[ .-]?\d){5,16}",
         cut=_FIRST_DIGITS,
     ),
@@ -234,7 +240,8 @@ _PERSONAL = (
         "name",
         PERSON,
         ANY_PREFIX + "(?:(?:first|last|middle|given|family|sur|fore|maiden|nick)_names?|[fl]name|name_on_card"
-        "|(?:voor|achter|roep|meisjes|familie|geslachts|volledige)_naam|voor_namen)|full_name|legal_name",
+        "|(?:voor|achter|roep|meisjes|familie|geslachts|volledige)_naam|voor_namen)|full_name|legal_name"
+        "|preferred_name",
         _NAME,
         _BARE_NAME,
         cut=r"[A-Z][^\W\d_]{1,40}(?: [^\W\d_]{1,40}){0,4}",
@@ -261,7 +268,8 @@ _PERSONAL = (
     _field(
         "any_name",
         PERSON,
-        rf"{ANY_PREFIX}(?:name|naam|{_ROLES}|{_PEOPLE})s?|\w+[_]by|cn|fn|nm",
+        rf"{ANY_PREFIX}(?:name|naam|{_ROLES}|{_PEOPLE})s?|\w+[_]by|cn|fn|nm"
+        "|(?:naam_)?tegenpartij|naam_omschrijving",
         _NAME,
         _BARE_NAME,
         spelled=True,
@@ -294,8 +302,8 @@ _PERSONAL = (
         _NEVER,
         cut=r"(?:\d+\w? )?[A-Z][a-z][\w ,'-]{1,200}",
     ),
-    _field("house_number", "ADDRESS", "(?:house|huis|street)_(?:number|nummer|no|nr)", HOUSE_NUMBER),
-    _field("postcode", "ADDRESS", ANY_PREFIX + "(?:zip(?:_code)?|post(?:al)?_code)", POSTCODE),
+    _field("house_number", "ADDRESS", "(?:house|huis|street)_(?:number|nummer|no|nr)|bldg_nb", HOUSE_NUMBER),
+    _field("postcode", "ADDRESS", ANY_PREFIX + "(?:zip(?:_code)?|post(?:al)?_code)", rf"\d{{9}}|{POSTCODE}"),
 )
 
 

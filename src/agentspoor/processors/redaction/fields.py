@@ -45,8 +45,6 @@ _WRAPPERS = {
     ),
 }
 _MESSAGE_KEYS = frozenset({"content", "text", "type", "role", "id", "value"})
-# What a mark on every field would otherwise take from the model calls and requests of every sender.
-_ENVELOPE_KEYS = frozenset({"messages", "parts", "finish_reason", "finish_reasons", "status_code"})
 
 
 class _State(NamedTuple):
@@ -173,6 +171,6 @@ def _approach(last: Approach, key: str) -> Approach:
 def _applies(rule: FieldRule, tool: str | None, key: str) -> bool:
     if tool == ANY_TOOL and rule.tool is not None:
         # A result in a chat history does not say which tool gave it, so there every tool's rules hide.
-        is_the_envelope = key in _MESSAGE_KEYS or (rule.name == "schema:*" and key in _ENVELOPE_KEYS)
+        is_the_envelope = key in _MESSAGE_KEYS or key in rule.spared_keys
         return rule.action != "keep" and (len(rule.path) > 1 or not is_the_envelope)
     return rule.tool in (None, tool) or (rule.tool == ANY_TOOL and tool is not None)

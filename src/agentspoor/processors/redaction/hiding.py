@@ -11,6 +11,7 @@ from agentspoor.processors.redaction.match import KEPT, PERSON, SECRET, Action, 
 from agentspoor.processors.redaction.rules.births import normalize_date
 from agentspoor.processors.redaction.rules.contact import phone_number
 from agentspoor.processors.redaction.rules.rule import alphanumeric
+from agentspoor.processors.redaction.rules.spelled import written_email
 from agentspoor.processors.redaction.search import Pattern
 from agentspoor.processors.redaction.settings import RedactSettings
 
@@ -80,6 +81,8 @@ class Hider:
         value = plain(value).casefold()
         if type == PERSON:  # so "Wit, Anne de" is "anne de wit"
             return " ".join(sorted(_WORD.findall(value)))
+        if type == "EMAIL":
+            return written_email(value)
         if type == "DOB":
             return normalize_date(value)
         if type == "PHONE" and (number := phone_number(value, self._regions)):

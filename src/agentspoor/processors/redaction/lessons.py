@@ -11,6 +11,7 @@ from msgspec import Struct
 from agentspoor.processors.redaction import people
 from agentspoor.processors.redaction.folding import fold, searchable
 from agentspoor.processors.redaction.match import KEPT, PERSON, SECRET, Action, Match
+from agentspoor.processors.redaction.rules.addresses import street_in
 from agentspoor.processors.redaction.rules.births import normalize_date
 from agentspoor.processors.redaction.rules.national_ids import BARE_BSN
 
@@ -20,14 +21,14 @@ _LONGEST_VALUE = 400
 _ALWAYS_FOUND = frozenset({"EMAIL", "FILE", "IP"})  # by their shape, so there is nothing to learn
 PHRASES = ("FIELD", SECRET)
 _is_a_pin = re.compile(r"(?!(?:19|20)\d\d\Z)\d{4,5}(?<!00)").fullmatch  # and no year or round number
-_BETWEEN_NAMES = re.compile(r"[\s,_.\d]+")
+_BETWEEN_NAMES = re.compile(r"[\s,_.\d</]+")
 
 
 class Taught(Struct, frozen=True, gc=False):
     words: tuple[str, ...]
     type: str
     action: Action | None
-    replacement: str = ""  # a name gets its own, since it can join others
+    replacement: str = ""  # a name gets its own, since it can join others, and so does a street
     reply: str = ""  # if set, the value is hidden only in this very text
     at: tuple[int, int] = (0, 0)  # there
     is_guess: bool = False  # gives way to the same words with the type `KEPT`
@@ -76,6 +77,8 @@ def _taught_by(value: str, match: Match) -> Iterator[Taught]:
                     yield Taught(words, PERSON, match.action if match.type == PERSON else None)
         if match.type == PERSON:
             return
+    if match.type == "ADDRESS" and (street := words_of(street_in(value))):
+        yield Taught(street, match.type, match.action)
     shown = words_of(match.replacement) if match.action == "mask" else ()  # or a mask would be masked again
     for words in _spellings(value, match.type) - {shown, ("".join(shown),)}:
         yield Taught(words, match.type, match.action, match.replacement, is_guess=match.rule == BARE_BSN)

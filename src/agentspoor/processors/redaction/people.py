@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from agentspoor.processors.redaction.names.lexicon import (
     COMMON,
+    FAMILY,
     GIVEN,
     NAME,
     NEVER,
@@ -16,6 +17,16 @@ from agentspoor.processors.redaction.names.lexicon import (
 from agentspoor.processors.redaction.names.vocabulary import PARTICLES
 
 _WORD = re.compile(r"[^\W\d_]+")
+_TITLE = re.compile(r"(?i:mrs?|ms|miss|dr|d?hr|mw|mevr|de heer|mevrouw)\.? (?=[A-Z]\b)")
+_NO_INITIALS = re.compile(r"^U\.S\.|[^,] (?:[BCN]\.V|S\.A|V\.O\.F|L\.P|D\.C)\.?$")
+_INITIALS = r"(?:[A-Z]\b\.? ?){1,4}"
+_PARTICLES = r"(?i:(?:van|de[nr]?|te[nr]?|v/?d|von|el|al)\b ?){0,2}"
+_SURNAME = r"(?P<surname>[^\W\d_]{2,})(?:-[^\W\d_]+(?: [^\W\d_]+){0,2})?"
+_has_an_initial = re.compile(r"[A-Z]\b(?<!\w.)").search
+_WITH_INITIALS = (
+    re.compile(rf"{_INITIALS}{_PARTICLES}{_SURNAME}"),
+    re.compile(rf"{_PARTICLES}{_SURNAME},? {_INITIALS}{_PARTICLES}"),
+)
 
 
 def kind_of(word: str) -> int:
@@ -61,9 +72,31 @@ def could_be_a_name(word: str) -> bool:
 
 def spells_a_name(value: str, *, is_expected: bool) -> bool:
     """Where a name is expected, words that no list knows count as names."""
+    if is_expected and _has_an_initial(value, 0, 100) and _is_a_surname_with_initials(value[:100]):
+        return True
     if ", " in value and is_particle(value.rpartition(" ")[2]):  # as Dutch lists write it: "Wit, Anne de"
         value = " ".join(reversed(value.split(", ", 1)))
     return _spell_a_name(tuple(_WORD.findall(value[:100])), is_expected)
+
+
+def title_length(value: str) -> int:
+    """Before initials, where "Hr" and "MS" can be nothing else."""
+    title = _TITLE.match(value)
+    return title.end() if title else 0
+
+
+def _is_a_surname_with_initials(value: str) -> bool:
+    """Without a title, a dot or a particle, "Hall B" and "A Baker" are written alike."""
+    start = title_length(value)
+    name = next(filter(None, (form.fullmatch(value, start) for form in _WITH_INITIALS)), None)
+    if name is None or name["surname"].islower() or _NO_INITIALS.search(value):
+        return False
+    kind = kind_of(name["surname"])
+    if kind & NEVER or (kind & THING and not kind & FAMILY):
+        return False
+    if start or "." in value or any(map(is_particle, value.split())):
+        return bool(kind & NAME or not kind & NOT_A_PERSON)
+    return bool(kind & FAMILY) and (not kind & NOT_A_PERSON or (value.isupper() and not kind & COMMON))
 
 
 @lru_cache(maxsize=4096)

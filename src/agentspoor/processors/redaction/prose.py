@@ -13,7 +13,9 @@ from agentspoor.processors.redaction import (
     markup,
     second_look,
     segments,
+    statements,
     tables,
+    web_forms,
 )
 from agentspoor.processors.redaction.field_rules import FieldRule
 from agentspoor.processors.redaction.fields import Fields, Place
@@ -22,14 +24,14 @@ from agentspoor.processors.redaction.hiding import TOKEN, Hider, is_token
 from agentspoor.processors.redaction.labels import Labels
 from agentspoor.processors.redaction.match import KEPT, PERSON, SECRET, Match, disjoint
 from agentspoor.processors.redaction.names import NameFinder
-from agentspoor.processors.redaction.people import is_personal_user_id, spells_a_name
+from agentspoor.processors.redaction.people import is_personal_user_id, spells_a_name, title_length
 from agentspoor.processors.redaction.rules import RULES
 from agentspoor.processors.redaction.rules.rule import Candidate, Rule
 from agentspoor.processors.redaction.scan import Scan
 from agentspoor.processors.redaction.search import Pattern, PatternSet
 from agentspoor.processors.redaction.settings import RedactSettings
 
-_KEYED_FORMS = (markup, tables, comparisons, segments)
+_KEYED_FORMS = (markup, tables, comparisons, segments, statements, web_forms)
 _TOKENS = re.compile(TOKEN)
 _PERSON_TOKEN = re.compile(r"\[PERSON:\w{16}\]")
 _has_a_capitalised_word = re.compile(r"[A-Z](?<!\w.)[a-z]").search
@@ -143,6 +145,8 @@ class ProseFinder:
             else is_personal_user_id(value)
         ):
             return None
+        if rule.must_spell_a_name:
+            start += title_length(value)
         type = rule.type or (len(value) < 100 and self.type_by_shape(value)) or "FIELD"
         return self._hider.hide(text, start, end, type, rule.name, rule.action)
 

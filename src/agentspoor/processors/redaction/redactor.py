@@ -12,7 +12,7 @@ from agentspoor.processors.cache import Memos
 from agentspoor.processors.model import Attributes, Event, Resource, Scope, Span, Value
 from agentspoor.processors.redaction import answers, content, field_rules, files, schemas, tables
 from agentspoor.processors.redaction.ahead import Ahead
-from agentspoor.processors.redaction.fields import ANY_TOOL, Fields, Place
+from agentspoor.processors.redaction.fields import Fields, Place
 from agentspoor.processors.redaction.folding import fold, searchable
 from agentspoor.processors.redaction.hiding import Hider
 from agentspoor.processors.redaction.history import Histories, may_be_history
@@ -157,10 +157,7 @@ class Redactor:
                     for rule in rules.items()
                 ),
                 *(configured(*rule) for rule in settings.fields.items()),
-                *(
-                    configured(mark.path, mark.action, mark.tool or ANY_TOOL, "schema")
-                    for mark in schemas.in_force(self.marks)
-                ),
+                *schemas.rules_of(self.marks),
                 *field_rules.built_in(settings.regions),
             ]
         )

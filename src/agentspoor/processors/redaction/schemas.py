@@ -3,10 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
-from agentspoor.processors.redaction.field_rules import snake_case
-from agentspoor.processors.redaction.fields import LONGEST_KEY
+from agentspoor.processors.redaction.field_rules import FieldRule, configured, snake_case
+from agentspoor.processors.redaction.fields import ANY_TOOL, LONGEST_KEY
 from agentspoor.processors.redaction.hiding import TOKEN
 from agentspoor.processors.redaction.match import Action
 
@@ -22,6 +23,8 @@ might_mark = re.compile(r'"(?:x-)?(?:sensitive|pii|secret|writeOnly)"\s*:|"forma
 _UNNAMED_PARTS = ("anyOf", "oneOf", "allOf", "items", "prefixItems", "additionalProperties")
 _YES = (True, "true", "True", "yes")
 _LONGEST_TOOL = 256
+# What a mark on every field would otherwise take from the model calls and requests of every sender.
+_ENVELOPE_KEYS = frozenset({"messages", "parts", "finish_reason", "finish_reasons", "status_code"})
 
 
 class Mark(NamedTuple):
@@ -64,6 +67,12 @@ def fitted(known: frozenset[Mark], found: Iterable[Mark]) -> tuple[set[Mark], in
 
 def in_force(known: frozenset[Mark]) -> list[Mark]:
     return [EVERY_FIELD] if EVERY_FIELD in known else sorted(known)
+
+
+def rules_of(known: frozenset[Mark]) -> Iterator[FieldRule]:
+    for mark in in_force(known):
+        rule = configured(mark.path, mark.action, mark.tool or ANY_TOOL, "schema")
+        yield replace(rule, spared_keys=_ENVELOPE_KEYS) if mark == mark.for_all_fields() else rule
 
 
 def _field(key: str) -> str:

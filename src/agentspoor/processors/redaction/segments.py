@@ -1,8 +1,9 @@
-"""Values that only their position names: in HL7 v2 messages, vCards and iCalendar events."""
+"""Values that only their position names: in HL7 v2, X12, vCard, iCalendar and LDAP."""
 
 import re
 from collections.abc import Iterator
 
+from agentspoor.processors.redaction.people import spells_a_name
 from agentspoor.processors.redaction.tables import Cell, Keyed
 
 # For each kind of field, the keys of its components.
@@ -38,19 +39,29 @@ _HL7: dict[str, dict[tuple[str, ...], tuple[int, ...]]] = {
     "ORC": {_CLINICIAN: (10, 11, 12)},
     "OBR": {_CLINICIAN: (16, 28)},
 }
+# For each segment, the keys of its elements. In `NM1*IL*1` the 1 says that it is a person.
+_X12 = {
+    "NM1": (*_NAME, "", "", "", *_ID),
+    "N3": ("street", "street"),
+    "N4": ("", "", "postcode"),
+    "DMG": ("", *_BIRTH),
+}
 _VCARD = {"N": _NAME, "ADR": ("street", "street", "street", "", "", "postcode")}
 
 # For RE2. The start of a segment or of a property.
-IN_PROSE = rf"\b(?:{'|'.join(_HL7)})\|[^ ]*[|^]|\nN[:;]|\bADR[:;]|;CN="
+IN_PROSE = rf"\b(?:{'|'.join(_HL7)})\|[^ ]*[|^]|NM1\*|\nN[:;]|\bADR[:;]|;CN=|\\, "
 
 # Segments end with a carriage return, which a log or a ticket may show as a space.
 _SEGMENT = re.compile(rf"(?<![^\s\"'>:=])({'|'.join(_HL7)})\|((?>[^\r\n ]++| (?![A-Z][A-Z\d]{{2}}\|))*+)")
 # Without a component or an empty field, a line of bars is more likely a table or a log line.
 _is_hl7 = re.compile(r"[^\s|]*+\|(?:\||.*?(?:\^|\|\|))|[^\s|^]*+\^").match
+_X12_SEGMENT = re.compile(r"\b(NM1(?=\*\w\w\*1\*)|DMG|N[34])(?>(?<=NM1)\*\w\w\*1)?+\*([^~\r\n]*+)")
 _PROPERTY = re.compile(
     r"""(?m)^(?:\w++\.)?(N|ADR)(?>;(?>[^:"\r\n]|"[^"\r\n]*+")*+)?:(?! )([^\r\n;]*+;[^\r\n]*+)"""
 )
-_COMMON_NAME = re.compile(r';CN=(?:"([^"\r\n]++)"|([^";:\r\n]++))')
+_COMMON_NAME = re.compile(
+    r';CN=(?:"([^"\r\n]++)"|([^";:\r\n]++))|\b(?i:cn)=([^\\,=\r\n]{1,40}+\\, [^\\,=\r\n]{1,40}+),'
+)
 
 
 def in_prose(text: str) -> Keyed:
@@ -60,10 +71,13 @@ def in_prose(text: str) -> Keyed:
             for keys, numbers in _HL7[segment[1]].items():
                 for field in (fields[number - 1] for number in numbers if number <= len(fields)):
                     yield from _in_field(keys, field)
+    for segment in _X12_SEGMENT.finditer(text) if "NM1*" in text else ():  # the others follow a name
+        yield from zip(_X12[segment[1]], _split(_cell(segment), "*"), strict=False)
     for line in _PROPERTY.finditer(text):
         yield from zip(_VCARD[line[1]], _split(_cell(line), ";"), strict=False)
     for name in _COMMON_NAME.finditer(text):
-        yield "cn", _cell(name)
+        if spells_a_name((cell := _cell(name)).text, is_expected=True):  # a room or a group has one too
+            yield "full_name", cell
 
 
 def _in_field(keys: tuple[str, ...], field: Cell) -> Keyed:

@@ -73,6 +73,8 @@ class TaughtFinder:
                 start, end = window[0].start, window[-1].end
                 if value.type == PERSON:
                     names.append((start, end, value.action, _is_surely_a_name(text, start, end)))
+                elif not value.replacement:
+                    matches.append(hider.hide(text, start, end, value.type, "taught", value.action))
                 elif not (
                     text[start:end].isdigit() and _IS_PART_OF_A_NUMBER.search(text, max(0, start - 2), start)
                 ):

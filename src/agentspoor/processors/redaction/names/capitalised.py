@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from agentspoor.processors.cache import Memo
 
-from . import cues
+from . import cues, other_scripts
 from .boundaries import SPACE, UPPER, WORD_REST, in_code, near_code
 from .lexicon import (
     COMMON,
@@ -299,7 +299,12 @@ class CapitalisedNames:
         # Among other capitalised words it is more likely a part of a heading or of a product's name.
         if stop < len(kinds) and kinds[stop] & NOT_A_PERSON and not kinds[stop] & NEVER:
             points -= 4 if stop - first == 1 else 2
-        if first > 0 and kinds[first - 1] & NOT_A_PERSON and not kinds[first - 1] & (NEVER | TITLE):
+        follows_a_word = (
+            first > 0 and kinds[first - 1] & NOT_A_PERSON and not kinds[first - 1] & (NEVER | TITLE)
+        )
+        if follows_a_word and other_scripts.is_in_one(keys[first - 1]):
+            points += 0 if kinds[first] & NOT_A_PERSON else 5  # there a heading has only one capital
+        elif follows_a_word:
             is_clear = not kinds[first] & ORDINARY or (
                 stop - first > 1 and _is_a_full_name(kinds[first:stop])
             )
@@ -363,7 +368,7 @@ class CapitalisedNames:
                 return 4
             if not kind & (NOT_A_PERSON | RARE_WORD) and not context.words and _SALUTATION.match(text, end):
                 return 5
-            if kind & ORDINARY:
+            if kind & ORDINARY or other_scripts.is_in_one(text, end - 1):  # many words have a name's stem
                 return 0 if context.points > 0 else -2
             return 0 if kind & RARE_WORD else 2 * self._lexicon.any_dutch(text[end : end + 30].split()[:3])
         points = 4 if is_first_name else 2 if kind & NAME else 0

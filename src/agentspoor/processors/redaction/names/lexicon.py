@@ -8,7 +8,7 @@ from functools import cache
 
 from agentspoor.processors.cache import Memo
 
-from . import sources, vocabulary
+from . import other_scripts, sources, vocabulary
 from .sources import fold
 
 # Plain integers, since operations on an enum.Flag run Python code.
@@ -28,6 +28,12 @@ RARE_WORD = 4096  # a word too rare to count when it has a capital, but likelier
 NAME = GIVEN | FAMILY
 NOT_A_PERSON = ORDINARY | PLACE | THING | NEVER
 
+_IN_OTHER_SCRIPTS: dict[other_scripts.Kind, int] = {
+    "given": GIVEN,
+    "family": FAMILY,
+    "word": ORDINARY | COMMON,
+    "unknown": 0,
+}
 _GIVEN_CLUSTERS = frozenset({502, 1014, 1782, 54, 726})
 _FAMILY_CLUSTERS = frozenset({22, 86, 214, 470})
 _PLACE_CLUSTERS = frozenset({166, 678, 1190, 3494})
@@ -37,6 +43,12 @@ _LONGEST_WORD = 40
 _DUTCH_NATIONALITY = re.compile(r"...(?:sche?n?|scher|aanse?|landse?|landers?|damse|ese)$")
 _DUTCH_ADVERB = re.compile(r"(?:daar|hier|waar)..|(?:een|twee|drie|vier|meer)ma")
 _WORD_ENDING = re.compile(r"...(?:lijke?|heid|ing|ingen|ige?|baar|tion|able|less|ness|ized?)$")
+# Medicines by their international stems, and a hospital's departments.
+_MEDICAL_ENDING = re.compile(
+    r"..(?:olol|azole?|pril|sartan|statine?|cilline?|mycine?|oxacine?|azepam|oxetine|opram|formine?|dipine"
+    r"|profen|fenac|[at]amol|adol|codone?|[io]sone?|olone?|[sz]emide|thiazide|glutide|xaban|[uix]mab|tinib"
+    r"|ologie|iatrie|irurgie|therapie)$"
+)
 _UNSEEN = -17.0
 _FAMILY_ENDING = re.compile(
     r"^(?:mc|o['\u2019]|al-|el-)...|...(?:s+[oe]n|dottir|[oe]va?|sk[iya]|[vw]i(?:c|ch|cz|tsch)|enko|escu"
@@ -68,7 +80,7 @@ class Lexicon:
         )
         self._clusters = sources.english_clusters()
         self._english = sources.english_log_frequencies()
-        self._dutch = sources.dutch_zipf_frequencies()
+        self._dutch = sources.zipf_frequencies("nl")
         self._dutch_given = sources.dutch_given_names()
         self.given = sources.given_names()
         self.places = sources.places() | vocabulary.THINGS_NAMED_AFTER_PEOPLE
@@ -89,6 +101,8 @@ class Lexicon:
             return self._classify_compound(word)
         if not (word[1:] == word[1:].lower() or word.isupper() or _MIXED_CASE_NAME.fullmatch(word)):
             return NEVER
+        if other_scripts.is_in_one(key):
+            return _IN_OTHER_SCRIPTS[other_scripts.kind_of(word)]
         return kind | self._look_up(word, key) | self._language(key)
 
     def lists(self, word: str) -> bool:
@@ -130,6 +144,8 @@ class Lexicon:
             kind |= THING
         if self._is_place(key, kind):
             kind |= PLACE
+        if not kind & NAME and _MEDICAL_ENDING.search(key):
+            kind |= THING
         if kind:
             return kind
         if _FAMILY_ENDING.search(key):

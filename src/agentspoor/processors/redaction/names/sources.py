@@ -85,10 +85,10 @@ def english_clusters() -> dict[str, int]:
     return {word: cluster for word, cluster in table if cluster and word.istitle()}
 
 
-def dutch_zipf_frequencies() -> dict[str, float]:
-    """The base-10 logarithm of uses per billion words, for Dutch words in lower case, names among them."""
+def zipf_frequencies(language: str) -> dict[str, float]:
+    """The base-10 logarithm of uses per billion words, for words in lower case, names among them."""
     _header, *buckets = msgspec.msgpack.decode(
-        gzip.decompress(_file("wordfreq", "data/small_nl.msgpack.gz").read_bytes())
+        gzip.decompress(_file("wordfreq", f"data/small_{language}.msgpack.gz").read_bytes())
     )
     return {word: 9 - centibels / 100 for centibels, words in enumerate(buckets) for word in words}
 
@@ -120,6 +120,11 @@ def family_names() -> set[str]:
         _faker("person", _FAKER_ROMANIZED_LOCALES, "last_romanized_names"),
     )
     return {name.rpartition(" ")[2] for name in names}
+
+
+def names_in(locales: str) -> tuple[set[str], set[str]]:
+    """First names and surnames."""
+    return set(_mimesis(locales, "person", "names")), set(_mimesis(locales, "person", "surnames"))
 
 
 def places() -> set[str]:

@@ -255,7 +255,8 @@ class UncapitalisedNames:
             elif self._continues(
                 kind, particles, bool(last), expected, bool(_CLAUSE_END.match(text, position))
             ):
-                end, last, particles = position, kind | _MATCHED, []
+                end, last = position, kind | _MATCHED
+                particles = [word.rpartition("-")[2]] if word.endswith(("-de", "-van")) else []  # smit-de wit
             else:
                 break
         return end, last

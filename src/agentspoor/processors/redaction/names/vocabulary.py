@@ -70,6 +70,7 @@ THINGS = ASSISTANTS | _words("""
     jekyll gatsby selenium jira kibana grafana loki jaeger prometheus apache tomcat debian ubuntu fedora
     darwin linux unix docker helm argo conda anaconda jupyter mockito joda guava lombok jest mocha karma
     babel vue svelte deno node singleton kubernetes terraform ansible nginx pydantic presidio langfuse
+    splunk traefik dependabot istio karpenter sonarqube pagerduty opsgenie dynatrace zabbix nagios proxmox
     datadog zendesk shopify twilio okta vercel supabase prisma afterpay unicode boolean json yaml lorem
     ipsum foo bar baz todo min delta sigma alpha beta gamma lambda theta omega tesla ford toyota visa
     mastercard amex maestro paypal klarna stripe mollie adyen zelle venmo ikea philips bosch miele siemens

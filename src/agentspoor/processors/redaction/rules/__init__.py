@@ -13,6 +13,8 @@ from agentspoor.processors.redaction.rules import (
     questions,
     records,
     secrets,
+    spelled,
+    travel_documents,
     user_ids,
 )
 from agentspoor.processors.redaction.rules.rule import Rule
@@ -26,8 +28,10 @@ RULES: tuple[Rule, ...] = (
     *logins.RULES,
     *finance.RULES,
     *national_ids.RULES,
+    *travel_documents.RULES,
     *records.RULES,
     *contact.RULES,
+    *spelled.RULES,
     *addresses.RULES,
     *births.RULES,
     *user_ids.RULES,

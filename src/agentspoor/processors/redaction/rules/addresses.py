@@ -2,7 +2,7 @@
 
 import re
 
-from agentspoor.processors.redaction.people import is_mostly_a_word, spells_a_name
+from agentspoor.processors.redaction.people import is_also_a_word, is_mostly_a_word, spells_a_name
 from agentspoor.processors.redaction.rules.rule import Candidate, Rule
 
 _PLAIN_STREET = "street|avenue|ave|road|rd|boulevard|blvd|lane|parkway|pkwy|terrace|crescent|st"
@@ -28,7 +28,14 @@ HOUSE_NUMBER = r"[1-9]\d{0,3}(?:[a-zA-Z]\b|-\w{1,3}\b| (?:[A-H]|I{2,3}|[b-d]|bis
 POSTCODE = r"\d{5}(?:-\d{4})?|\d{4} ?[A-Za-z]{2}\b|\d{4}|[A-Za-z]{1,2}\d[A-Za-z\d]? ?\d[A-Za-z][A-Za-z\d]"
 _STREET_NAME = r"(?:[^\W\d_]{1,4}\. |\d+(?:e|st|nd|rd|th) |'?[^\W\d_][\w'-]* ){0,3}[^\W\d_][\w'-]+"
 STREET_LINE = rf"{_STREET_NAME}\.? {HOUSE_NUMBER}|\d{{1,6}}[A-Za-z]? {_STREET_NAME}"
+_UNIT = r"suite|ste\.?|apt\.?|apartment|appartement|p\.? ?o\.? box|postbus"
+_LINE_WITH_A_STREET = re.compile(
+    rf"\d{{1,6}}[A-Za-z]? (?:((?:[^\s,]+ ){{1,3}}(?i:{_STREET}))\b|(?![A-Z]{{2}} )({_STREET_NAME})\Z)"
+    r"|((?:[123]e )?[^\d,\n]{2,60}?)(?: nr\.?| nummer)? ?\d"
+)
 
+_is_a_unit = re.compile(rf"(?i){_UNIT}|flat|unit|floor|room|building|kamer").fullmatch
+_ends_as_a_street = re.compile(rf"(?i)...(?:{_DUTCH_STREET})\Z").search
 _is_prose_word = re.compile(
     r"(?i)\b(?:the|an?|of|to|in|on|at|for|and|or|is|are|was|my|your|per|by|with|from|down|up|more|other"
     r"|minutes?|mins?|hours?|days?|miles?|km|[gtm]b|hard|flash|usb|disk|test|one|two|round|bike|off|wheel"
@@ -78,6 +85,14 @@ def is_a_street_line(value: str) -> bool:
     has_a_kind = re.search(rf"(?i)(?:\b(?:{_STREET})|{_DUTCH_STREET})$", names[-1])
     is_a_name = names[-1][0].isupper() or not is_mostly_a_word(names[-1])
     return bool(has_a_kind or (is_a_name and not _is_numbered_thing(value)))
+
+
+def street_in(value: str) -> str:
+    """Of an address, the street without its number, if that is more than an ordinary word."""
+    found = _LINE_WITH_A_STREET.match(value)
+    street = found[found.lastindex or 0] if found else ""
+    is_plain = " " not in street and is_also_a_word(street) and not _ends_as_a_street(street)
+    return "" if is_plain or len(street) < 5 or _is_a_unit(street) else street
 
 
 def _is_street(candidate: Candidate) -> bool:
@@ -186,7 +201,7 @@ RULES = (
     Rule(
         "address.unit",
         "ADDRESS",
-        r"(?i)\b(?:suite|ste\.?|apt\.?|apartment|appartement|p\.? ?o\.? box|postbus) #?\d{1,6}[a-z]?\b",
+        rf"(?i)\b(?:{_UNIT}) #?\d{{1,6}}[a-z]?\b",
         "Apt. 4B",
         "the test suite 12 times",
         lambda found: (

@@ -74,7 +74,7 @@ RULES = (
     Rule(
         "account",
         ACCOUNT,
-        r"(?i)\b(?:bank account(?: number)?|(?:account|routing) (?:number|no\.?)|routing"
+        r"(?i)\b(?:bank account(?: number)?|(?:account|acct?\.?|routing) (?:number|no\.?)|acct|routing|aba"
         r"|(?:bank)?rekening(?:nummer|nr\.?))"
         r"(?: is)?[ :#]+(\d(?:[ .-]?\d){6,16})\b",
         "mijn rekeningnummer is 417164300",
@@ -88,6 +88,13 @@ RULES = (
         r"|\bspaarrekening)[ :#]+(\d{7,17})\b",
         "from savings account 483920174455",
         "in AWS account 483920174455",
+    ),
+    Rule(
+        "account.sort_code",
+        ACCOUNT,
+        r"(?i)\bsort code(?: is)?[ :]+(\d\d[ -]?\d\d[ -]?\d\d)\b",
+        "sort code 20-45-77",
+        "a sort code is 6 digits",
     ),
     Rule(
         "card.security_code",

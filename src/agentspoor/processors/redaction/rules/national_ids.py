@@ -195,7 +195,8 @@ RULES = (
     Rule(
         "id.document",
         "NATIONAL_ID",
-        r"(?i:passport|paspoort|driver'?s? licen[cs]e|driving licen[cs]e|rijbewijs)"
+        r"(?i:passport|paspoort|driver'?s? licen[cs]e|driving licen[cs]e|rijbewijs"
+        r"|\b(?:id|identity|identiteits)[ -]?(?:card|kaart|bewijs))"
         r"(?i:[ -]?(?:number|nummer|no\.?|nr\.?|#))?(?: is)?:? ([A-Z]*\d[A-Z\d-]{5,})\b",
         "my passport number is NX4820KP7",
         "my passport is valid until 2031",

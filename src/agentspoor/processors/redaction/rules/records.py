@@ -22,4 +22,12 @@ RULES = (
         "patient number 12 is next, and the IMEI is 15 digits",
         lambda candidate: not re.fullmatch(r"\d{4}-\d\d-\d\d", candidate.value),
     ),
+    Rule(
+        "record.member",
+        ACCOUNT,
+        # As on a health insurer's card. A shop or a team has members too, but numbers them otherwise.
+        r"\b(?i:(?:member|subscriber) (?:id|number))(?: is)?[ :#]+([A-Z]{1,3}\d{8,14})\b",
+        "my member ID is XJH449201877",
+        "member ID 4412, subscriber id sub_88120344",
+    ),
 )

@@ -38,7 +38,8 @@ RULES = (
     Rule(
         "id.account",
         "USER_ID",
-        r"(?:/home/|[/\\]Users[/\\]|\b[A-Z]{3,}\\|(?:^|\s)@)([A-Za-z]{2,}(?:[._][A-Za-z]{2,}){1,3})\b",
+        r"(?:/home/|[/\\]Users[/\\]|\b[A-Z]{3,}\\|(?:^|\s)@|:(?:user|assumed-role/[\w-]+)/)"
+        r"([A-Za-z]{2,}(?:[._][A-Za-z]{2,}){1,3})\b",
         "in /home/anne.smit/app",
         "in /home/build.agent/app, under @pytest.mark.skip",
         lambda candidate: spells_a_name(candidate.value, is_expected=False),

@@ -24,6 +24,7 @@ class Load:
     warm_up_spans: int
     measured: list[bytes]
     measured_spans: int
+    signal: str = "traces"  # with logs, each record counts as a span
 
 
 def measure_collector(program, directory, load):
@@ -35,7 +36,8 @@ def measure_product(directory, config, load):
     spans = load.warm_up_spans + load.measured_spans
     with Product(directory, config) as product:
         figures = _steady_state(product, load, wait_done=lambda: product.wait_tasks_closed(timeout=600))
-        (stored,) = product.sql("SELECT count() AS spans FROM spans")
+        table = "logs" if load.signal == "logs" else "spans"
+        (stored,) = product.sql(f"SELECT count() AS spans FROM {table}")
         if stored["spans"] != spans:
             raise RuntimeError(f"sent {spans} spans, but {stored['spans']} are stored\n{product.log}")
         (tables,) = product.sql("SELECT sum(bytes_on_disk) AS bytes FROM system.parts WHERE active")
@@ -69,16 +71,16 @@ def _steady_state(server, load, wait_done):
 
 def _send_all(server, bodies, load):
     def deliver(body):
-        wait_until(lambda: _accepted(server, body, load.transport), timeout=120)
+        wait_until(lambda: _accepted(server, body, load), timeout=120)
 
     with ThreadPoolExecutor(load.senders) as senders:
         list(senders.map(deliver, bodies))
 
 
-def _accepted(server, body, transport):
+def _accepted(server, body, load):
     """False if the server asks the sender to come back later."""
     try:
-        server.send(body, transport)
+        server.send(body, load.transport, load.signal)
     except grpc.RpcError as error:
         if error.code() != grpc.StatusCode.UNAVAILABLE:
             raise

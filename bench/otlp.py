@@ -11,6 +11,7 @@ from bench.process import Server, free_endpoint
 
 TRANSPORTS = ("grpc", "http", "json")
 EXPORT_METHOD = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
+_METHODS = {"traces": EXPORT_METHOD, "logs": "/opentelemetry.proto.collector.logs.v1.LogsService/Export"}
 CONTENT_TYPES = {"http": "application/x-protobuf", "json": "application/json"}
 
 
@@ -19,10 +20,10 @@ def encode(request, transport):
     if transport != "json":
         return request.SerializeToString()
     document = json_format.MessageToDict(request, use_integers_for_enums=True)
-    for resource_spans in document.get("resourceSpans", ()):
-        for scope_spans in resource_spans.get("scopeSpans", ()):
-            for span in scope_spans.get("spans", ()):
-                for holder in (span, *span.get("links", ())):
+    for group in document.get("resourceSpans") or document.get("resourceLogs", ()):
+        for scoped in group.get("scopeSpans") or group.get("scopeLogs", ()):
+            for item in scoped.get("spans") or scoped.get("logRecords", ()):
+                for holder in (item, *item.get("links", ())):
                     _ids_to_hex(holder)
     return json.dumps(document, ensure_ascii=False, separators=(",", ":")).encode()
 
@@ -57,18 +58,19 @@ class OtlpServer(Server):
         super().__exit__()
         self.channel.close()
 
-    def send(self, request, transport="grpc"):
+    def send(self, request, transport="grpc", signal="traces"):
         """Exports a request, or its encoded bytes, once, and returns the response.
 
-        A refusal raises grpc.RpcError or httpx.HTTPStatusError.
+        A refusal raises grpc.RpcError or httpx.HTTPStatusError. The answer to logs is read as one to spans.
         """
         body = request if isinstance(request, bytes) else encode(request, transport)
         if transport == "grpc":
             return ExportTraceServiceResponse.FromString(
-                self.channel.unary_unary(EXPORT_METHOD)(body, timeout=60)
+                self.channel.unary_unary(_METHODS[signal])(body, timeout=60)
             )
         headers = {"content-type": CONTENT_TYPES[transport]}
-        answer = self.http.post(self.traces_url, content=body, headers=headers).raise_for_status()
+        url = f"http://{self.http_endpoint}/v1/{signal}"
+        answer = self.http.post(url, content=body, headers=headers).raise_for_status()
         if transport == "json":
             return json_format.Parse(answer.content, ExportTraceServiceResponse())
         return ExportTraceServiceResponse.FromString(answer.content)

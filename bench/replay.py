@@ -16,7 +16,7 @@ from collections import deque
 from itertools import islice
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-from opentelemetry.proto.common.v1.common_pb2 import AnyValue, ArrayValue, KeyValue
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, ArrayValue, KeyValue, KeyValueList
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
 from bench.variation import own_copy
@@ -211,12 +211,16 @@ def _parsed(arguments):
 
 
 def key_values(attributes):
-    return [KeyValue(key=key, value=_any(value)) for key, value in attributes.items() if value is not None]
+    return [
+        KeyValue(key=key, value=any_value(value)) for key, value in attributes.items() if value is not None
+    ]
 
 
-def _any(value):
+def any_value(value):
     if isinstance(value, list):
-        return AnyValue(array_value=ArrayValue(values=map(_any, value)))
+        return AnyValue(array_value=ArrayValue(values=map(any_value, value)))
+    if isinstance(value, dict):
+        return AnyValue(kvlist_value=KeyValueList(values=key_values(value)))
     return AnyValue(int_value=value) if isinstance(value, int) else AnyValue(string_value=value)
 
 

@@ -11,7 +11,7 @@ import yaml
 from rich.console import Console
 from rich.table import Table
 
-from bench import replay
+from bench import log_workloads, replay
 from bench.measure import Load, measure_collector, measure_product
 from bench.otlp import TRANSPORTS, encode
 from bench.workloads import WORKLOADS
@@ -54,7 +54,8 @@ def _parse_arguments():
     )
     add = parser.add_argument
     add("trajectories", type=Path, help="recorded runs, as JSON Lines: see docs/benchmark.md")
-    add("--workload", choices=WORKLOADS, default="histories", help="what to make of the runs")
+    workloads = [*WORKLOADS, *log_workloads.WORKLOADS]
+    add("--workload", choices=workloads, default="histories", help="what to make of the runs")
     add("--transport", choices=TRANSPORTS, default="grpc", help="gRPC, or HTTP with protobuf or JSON")
     add("--batch", type=_positive, default=512, help="spans in a request")
     add("--copies", type=_positive, default=20, help="measured copies of the runs, each with its own content")
@@ -78,13 +79,16 @@ def _positive(text):
 
 def load_of(runs, workload, transport, batch, copies, senders=1):
     start = time.time_ns() - HOUR
+    if workload in log_workloads.WORKLOADS:
+        signal, make, requests = "logs", log_workloads.WORKLOADS[workload], log_workloads.requests
+    else:
+        signal, make, requests = "traces", WORKLOADS[workload], replay.requests
 
     def encoded(numbers):
-        spans = list(WORKLOADS[workload](runs, numbers, start))
-        bodies = [encode(request, transport) for request in replay.requests(spans, batch)]
-        return bodies, len(spans)
+        items = list(make(runs, numbers, start))
+        return [encode(request, transport) for request in requests(items, batch)], len(items)
 
-    return Load(transport, senders, *encoded([0]), *encoded(range(1, copies + 1)))
+    return Load(transport, senders, *encoded([0]), *encoded(range(1, copies + 1)), signal)
 
 
 def _print_table(report, figures):

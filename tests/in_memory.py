@@ -27,6 +27,7 @@ class InMemory:
         self.tasks = {}  # by trace id
         self.first_outcomes = []
         self.amounts = Counter()
+        self.redactions = Counter()
         self.unknown_outcomes = 0
         self.reloads = []  # the trace ids of each
         self._findings = {}
@@ -49,6 +50,7 @@ class InMemory:
             self.verdicts += batch.verdicts
             is_new = self.tracker.add([facts for _, facts in spans], self._now, batch.notes)
             self.spans += [pair for pair, new in zip(spans, is_new, strict=True) if new]
+        self.redactions += result.redactions
         self.unknown_outcomes += result.unknown_outcomes
         self.wait(0)
         return result.answers[0]

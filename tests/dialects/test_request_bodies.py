@@ -87,12 +87,12 @@ def test_a_bare_answer_is_hidden_as_when_the_body_is_read_whole(marks, wrappers,
 
 
 @pytest.mark.parametrize("limit", [200, 3000, 4000, 9000])
-def test_a_body_is_cut_as_one_text(limit):
+def test_a_body_is_cut_and_counted_as_one_text(limit):
     def kept(marks):
         pipeline = InMemory(redact={"max_characters": limit})
         body = json.dumps({"messages": MESSAGES, "notes": "and so on " * 300})
         pipeline.send(Trace().span("call", {"input.value": body} | marks))
-        return pipeline.spans[0][0].attributes["input.value"]
+        return pipeline.spans[0][0].attributes["input.value"], pipeline.redactions
 
     assert kept({"openinference.span.kind": "CHAIN"}) == kept({})
-    assert len(kept({})) <= limit
+    assert len(kept({})[0]) <= limit

@@ -1,5 +1,6 @@
 """Caches bounded in bytes, whose hits cost one dictionary lookup."""
 
+from collections import OrderedDict
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
@@ -36,6 +37,26 @@ class Memo(dict[K, V], Generic[K, V]):
             self._bytes += weight
             self[key] = value
         return value
+
+
+class Recent(OrderedDict[K, tuple[V, int]], Generic[K, V]):
+    """For values that change: take one out, and put it back with its weight. The oldest make room."""
+
+    def __init__(self, max_bytes: int) -> None:
+        super().__init__()
+        self._room = max_bytes
+
+    def take(self, key: K) -> V | None:
+        if (entry := self.pop(key, None)) is None:
+            return None
+        self._room += entry[1] + _ENTRY_OVERHEAD
+        return entry[0]
+
+    def put(self, key: K, value: V, weight: int) -> None:
+        self[key] = value, weight
+        self._room -= weight + _ENTRY_OVERHEAD
+        while self._room < 0:
+            self.take(next(iter(self)))
 
 
 class Memos(dict[G, "Shelf[G, V]"], Generic[G, V]):

@@ -1,9 +1,8 @@
 """The stages that every span passes, in their order. Raw content goes no further than this."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby
-from operator import attrgetter
+from itertools import chain, count, groupby
 from typing import TypeAlias, TypeVar
 
 import msgspec
@@ -19,11 +18,11 @@ from agentspoor.processors.normalize import Normalizer
 from agentspoor.processors.redaction import Redactor
 from agentspoor.processors.tasks.settings import TaskSettings
 from agentspoor.processors.tasks.signs import Signs
+from agentspoor.processors.turns import Turns
 from agentspoor.processors.validity import InvalidSpan, check_counts, check_references_and_times
 from agentspoor.processors.verdicts import keep_evaluation_labels
 
 CustomProcessor: TypeAlias = Callable[[Span], Span | None]
-T = TypeVar("T")
 R = TypeVar("R")
 
 _GROUP_SIZE = 512
@@ -34,15 +33,16 @@ _WORTH_SCANNING_AHEAD = 32  # spans
 class _Passage:
     """One span on its way. Each stage sets its own fields."""
 
-    __slots__ = ("content", "dialect", "facts", "lifted", "raw", "span")
+    __slots__ = ("content", "dialect", "facts", "lifted", "position", "raw", "span")
     dialect: Dialect | None
     content: Content | None
     lifted: Lifted | None
     span: Span  # redacted
     facts: Facts
 
-    def __init__(self, raw: Span) -> None:
+    def __init__(self, raw: Span, position: int) -> None:
         self.raw = raw
+        self.position = position
 
 
 class Chain:
@@ -59,6 +59,7 @@ class Chain:
         self._custom = custom
         self._inspector = inspector
         self._redactor = redactor
+        self._turns = Turns(tasks.conversation_attributes)
         self._normalizer = Normalizer(tasks)
         self._signs = Signs(tasks, redactor.redact_text)
         self._cost = cost
@@ -69,31 +70,67 @@ class Chain:
         """The redacted spans with their facts, by trace. Each span left out is counted in `dropped`."""
         processed = []
         for group in _groups(spans):
-            if self._custom:
-                customized = self._each(self._customize, group, dropped)
-                group = [span for span in customized if span is not None]
-                dropped["filtered"] += len(customized) - len(group)
-            passages = self._each(self._read, [_Passage(raw) for raw in group], dropped)
+            passages = self._each(self._read_span, self._customized(group, dropped), dropped)
             if len(group) >= _WORTH_SCANNING_AHEAD:
                 unredacted = [passage.lifted.span if passage.lifted else passage.raw for passage in passages]
                 self._redactor.scan_ahead(unredacted, _new_prose(passages))
-            for stage in (self._redact, self._normalize, self._inspect, self._account):
-                passages = self._each(stage, passages, dropped)
+            passages = self._concluded(self._each(self._redact, passages, dropped), dropped)
             processed += [(passage.span, passage.facts) for passage in passages]
         return processed
 
-    def _each(self, stage: Callable[[T], R], items: list[T], dropped: Counter[str]) -> list[R]:
-        results = []
-        for item in items:
+    def process_records(
+        self, records: Sequence[Span], dropped: Counter[str]
+    ) -> dict[int, tuple[Span, Facts]]:
+        """The same for log records, by their positions. Those of one span are redacted together."""
+        passages = self._each(self._read, self._customized(records, dropped), dropped)
+        by_span: defaultdict[tuple[str, str | int, str], list[_Passage]] = defaultdict(list)
+        for passage in passages:
+            raw, tool_name = passage.raw, passage.content.tool_name if passage.content else ""
+            by_span[raw.trace_id, raw.span_id or passage.position, tool_name].append(passage)
+        failed: set[_Passage] = set()
+        for (_, _, tool_name), of_span in by_span.items():
             try:
-                results.append(stage(item))
+                spans = self._redactor.redact_records([passage.raw for passage in of_span], tool_name)
+                for passage, span in zip(of_span, spans, strict=True):
+                    self._keep(passage, span)
+            except Exception as error:
+                self._drop(error, len(of_span), dropped)
+                failed.update(of_span)
+        passages = self._concluded([passage for passage in passages if passage not in failed], dropped)
+        return {passage.position: (passage.span, passage.facts) for passage in passages}
+
+    def _customized(self, spans: Sequence[Span], dropped: Counter[str]) -> list[_Passage]:
+        passages = list(map(_Passage, spans, count()))
+        if not self._custom:
+            return passages
+        customized = self._each(self._customize, passages, dropped)
+        kept = [passage for passage in customized if passage is not None]
+        dropped["filtered"] += len(customized) - len(kept)
+        return kept
+
+    def _concluded(self, passages: list[_Passage], dropped: Counter[str]) -> list[_Passage]:
+        for stage in (self._normalize, self._inspect, self._account):
+            passages = self._each(stage, passages, dropped)
+        return passages
+
+    def _each(
+        self, stage: Callable[[_Passage], R], passages: list[_Passage], dropped: Counter[str]
+    ) -> list[R]:
+        results = []
+        for passage in passages:
+            try:
+                results.append(stage(passage))
             except Exception as error:
                 # A user's processor may be what hides a secret, so its span cannot go on without it.
-                self._on_error(error)
-                dropped["processor_error"] += 1
+                self._drop(error, 1, dropped)
         return results
 
-    def _customize(self, span: Span) -> Span | None:
+    def _drop(self, error: Exception, spans: int, dropped: Counter[str]) -> None:
+        self._on_error(error)
+        dropped["processor_error"] += spans
+
+    def _customize(self, passage: _Passage) -> _Passage | None:
+        span = passage.raw
         own = _checked_copy(span)
         for processor in self._custom:
             result = processor(own)
@@ -105,13 +142,22 @@ class Chain:
             raise InvalidSpan("a processor changed the id of a span")
         check_references_and_times(own)
         check_counts(own)
-        return own
+        passage.raw = own
+        return passage
 
     def _read(self, passage: _Passage) -> _Passage:
         dialect = passage.dialect = dialect_of(passage.raw)
-        content = passage.content = dialect.content(passage.raw) if dialect else None
+        passage.content = dialect.content(passage.raw) if dialect else None
+        return passage
+
+    def _read_span(self, passage: _Passage) -> _Passage:
+        raw, content = passage.raw, self._read(passage).content
         is_a_tool_call = content and content.tool_name
-        passage.lifted = lift_histories(passage.raw) if dialect and not is_a_tool_call else None
+        passage.lifted = lift_histories(raw) if passage.dialect and not is_a_tool_call else None
+        if content and (content.user_text or content.output_text):
+            question = self._turns.follow(raw, content)
+            if question and content.user_text:
+                self._redactor.note_reply(raw.trace_id, question, content.user_text)
         return passage
 
     def _redact(self, passage: _Passage) -> _Passage:
@@ -119,9 +165,13 @@ class Chain:
         tool_name = content.tool_name if content else ""
         span = self._redactor.redact_span(lifted.span if lifted else raw, tool_name)
         if lifted and lifted.put_back(span) > self._redactor.longest:  # it must be cut as one text
+            self._redactor.uncount_last_span()
             span = self._redactor.redact_span(raw, tool_name)
-        keep_evaluation_labels(raw, span, self._redactor.redact_text)
-        passage.span = span
+        return self._keep(passage, span)
+
+    def _keep(self, passage: _Passage, redacted: Span) -> _Passage:
+        keep_evaluation_labels(passage.raw, redacted, self._redactor.redact_text)
+        passage.span = redacted
         return passage
 
     def _normalize(self, passage: _Passage) -> _Passage:
@@ -143,12 +193,17 @@ class Chain:
 
 
 def _groups(spans: Sequence[Span]) -> Iterator[list[Span]]:
-    """One stage at a time over neighbours from one trace keeps code and data in the processor's caches."""
-    by_trace = attrgetter("trace_id")
-    ordered = [
-        span for _, sent in groupby(spans, lambda s: id(s.scope)) for span in sorted(sent, key=by_trace)
-    ]
-    traces = len(set(map(by_trace, ordered)))
+    """One stage at a time over neighbours from one trace keeps code and data in the processor's caches.
+
+    Traces stay in the order of their first spans, so that a question comes before its answer.
+    """
+    ordered: list[Span] = []
+    for _, sent in groupby(spans, lambda span: id(span.scope)):
+        by_trace: defaultdict[str, list[Span]] = defaultdict(list)
+        for span in sent:
+            by_trace[span.trace_id].append(span)
+        ordered += chain.from_iterable(by_trace.values())
+    traces = len({span.trace_id for span in ordered})
     size = min(_GROUP_SIZE, _TRACES_IN_A_GROUP * len(ordered) // traces) if traces else 1
     for start in range(0, len(ordered), size):
         yield ordered[start : start + size]

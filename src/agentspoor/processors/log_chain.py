@@ -20,22 +20,21 @@ class LogChain:
 
     def process(self, records: Sequence[LogRecord], dropped: Counter[str]) -> list[tuple[LogRecord, Facts]]:
         """The redacted records of one request. Each one left out is counted in `dropped`."""
-        processed = []
         seen: Counter[int] = Counter()
         for raw in records:
             digest = self._digest(raw)
             # A coarse clock makes equal records. Within one request they are not repeats.
             raw.record_id = (digest + seen[digest]) % 2**64
             seen[digest] += 1
-            if redacted := self.redact(raw, dropped):
-                processed.append(redacted)
-        return processed
+        return self.redact(records, dropped)
 
-    def redact(self, raw: LogRecord, dropped: Counter[str]) -> tuple[LogRecord, Facts] | None:
-        attributes = raw.attributes | {LOG_BODY: raw.body, LOG_SEVERITY: raw.severity_text}
-        for span, facts in self._chain.process([as_span(raw, attributes)], dropped):
-            return _from_span(span, raw), facts
-        return None
+    def redact(self, records: Sequence[LogRecord], dropped: Counter[str]) -> list[tuple[LogRecord, Facts]]:
+        spans = [
+            as_span(raw, raw.attributes | {LOG_BODY: raw.body, LOG_SEVERITY: raw.severity_text})
+            for raw in records
+        ]
+        processed = self._chain.process_records(spans, dropped)
+        return [(_from_span(span, records[position]), facts) for position, (span, facts) in processed.items()]
 
     def notes(self, records: Sequence[LogRecord], kept: Set[int]) -> list[Note]:
         """What the raw records that `process` kept say of their model calls."""
@@ -45,15 +44,14 @@ class LogChain:
                 note = Note(raw.trace_id, raw.span_id, raw.record_id, (raw.time, position), part, None)
                 by_span[raw.trace_id, raw.span_id].append(note)
         notes = [note for of_span in by_span.values() for note in without_history(of_span)]
+        telling, spans = [], []
         for note in notes:
-            note.facts = self._read(records[note.order[1]])
+            if attributes := genai_logs.as_span_attributes(raw := records[note.order[1]]):
+                telling.append(note)
+                spans.append(as_span(raw, attributes))
+        for position, (_, facts) in self._chain.process_records(spans, Counter()).items():
+            telling[position].facts = content_of(facts)
         return notes
-
-    def _read(self, raw: LogRecord) -> Facts | None:
-        if attributes := genai_logs.as_span_attributes(raw):
-            for _, facts in self._chain.process([as_span(raw, attributes)], Counter()):
-                return content_of(facts)
-        return None
 
     def _digest(self, raw: LogRecord) -> int:
         """Of the raw record, since two that differ in a secret look alike once redacted."""

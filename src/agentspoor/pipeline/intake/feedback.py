@@ -83,9 +83,9 @@ class FeedbackReader:
         attributes |= dict.fromkeys(self._conversation_keys, conversation_id)
         name = genai_logs.EVALUATION
         raw = LogRecord(trace_id, "", time, time, name, 0, "", None, attributes, resource, Scope())
-        if (redacted := self._chain.redact(raw, Counter())) is None:
+        if not (redacted := self._chain.redact([raw], Counter())):
             raise Refusal(Reason.MALFORMED, "one of processors.custom dropped the feedback, or failed on it")
-        attributes = redacted[0].attributes
+        attributes = redacted[0][0].attributes
         found = genai_logs.read_evaluation(attributes)
         # The id must read as it does on the spans, where a field rule may hide it under any of its keys.
         spellings = [

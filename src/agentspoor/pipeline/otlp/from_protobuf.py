@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -153,13 +154,19 @@ def _log(sent: Any, resource: Resource, scope: Scope, budget: Budget) -> LogReco
         event_name=_text(sent.event_name),
         severity_number=sent.severity_number,
         severity_text=_text(sent.severity_text),
-        body=_value(sent.body, 0, budget),
+        body=_body(sent.body, budget),
         attributes=_attributes(sent, budget),
         resource=resource,
         scope=scope,
         flags=sent.flags,
         dropped_attributes_count=sent.dropped_attributes_count,
     )
+
+
+def _body(sent: Any, budget: Budget) -> Value:
+    """A history sent as records repeats for every call."""
+    members = sent.kvlist_value.values[:]
+    return _known_members.attributes(members, budget) if members else _value(sent, 0, budget)
 
 
 def _event(encoded: bytes, budget: Budget) -> Event:
@@ -233,4 +240,5 @@ def _text(encoded: bytes) -> str:
 
 
 _known_pairs = KnownPairs(_pair)
+_known_members = KnownPairs(partial(_pair, depth=1))
 _known_event = Memo(_read_event, lambda encoded: 2 * len(encoded) + 200, 8 * 2**20).__getitem__

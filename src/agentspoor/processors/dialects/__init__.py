@@ -26,6 +26,7 @@ DIALECTS: tuple[Dialect, ...] = (
     agent_schema,
     genai,
 )
+CONVERSATION_KEYS = (*vercel.CONVERSATION_KEYS, *openllmetry.CONVERSATION_KEYS, *adk.CONVERSATION_KEYS)
 
 
 def dialect_of(span: Span) -> Dialect | None:

@@ -11,6 +11,7 @@ from agentspoor.processors.dialects.schemas import offered
 from agentspoor.processors.dialects.values import first, label, mapping
 from agentspoor.processors.model import Attributes, Content, Facts, Role, Span, Value
 
+CONVERSATION_KEYS = ("gcp.vertex.agent.session_id",)
 _AWAITS_CONFIRMATION = "This tool call requires confirmation"
 
 
@@ -56,7 +57,7 @@ def content(span: Span) -> Content | None:
 
 def describe(span: Span, facts: Facts) -> None:
     genai.describe_as(span, _role(span), facts)
-    facts.conversation_id = label(span.attributes, "gcp.vertex.agent.session_id")
+    facts.conversation_id = label(span.attributes, *CONVERSATION_KEYS)
     if facts.provider == "gcp.vertex.agent":
         facts.provider = ""
 

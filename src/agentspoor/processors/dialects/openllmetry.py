@@ -10,7 +10,7 @@ from agentspoor.processors.model import Attributes, Content, Facts, Role, Span, 
 _MARKERS = frozenset({"traceloop.span.kind", "traceloop.workflow.name", "llm.request.type"})
 _KINDS: dict[str, Role] = {"workflow": "agent", "agent": "agent", "task": "step", "tool": "tool"}
 _REQUESTS: dict[str, Role] = {"chat": "model", "completion": "model", "embedding": "embedding"}
-_PROPERTIES = tuple(
+CONVERSATION_KEYS = tuple(
     f"traceloop.association.properties.{name}" for name in ("conversation_id", "thread_id", "session_id")
 )
 
@@ -43,7 +43,7 @@ def content(span: Span) -> Content | None:
 def describe(span: Span, facts: Facts) -> None:
     attributes = span.attributes
     genai.describe_as(span, _role(attributes), facts)
-    facts.conversation_id = label(attributes, *_PROPERTIES)
+    facts.conversation_id = label(attributes, *CONVERSATION_KEYS)
     if facts.role == "agent":
         facts.agent = facts.agent or label(attributes, "traceloop.entity.name")
     elif facts.role == "tool":

@@ -21,7 +21,7 @@ _TOKENS = TokenKeys(
     cache_write=("ai.usage.inputTokenDetails.cacheWriteTokens",),
     reasoning=("ai.usage.outputTokenDetails.reasoningTokens", "ai.usage.reasoningTokens"),
 )
-_CONVERSATION = tuple(
+CONVERSATION_KEYS = tuple(
     f"ai.telemetry.metadata.{name}" for name in ("conversationId", "sessionId", "threadId", "chatId")
 )
 
@@ -56,7 +56,7 @@ def describe(span: Span, facts: Facts) -> None:
     attributes = span.attributes
     facts.role = _role(attributes)
     facts.agent = label(attributes, "ai.telemetry.functionId")
-    facts.conversation_id = label(attributes, *_CONVERSATION)
+    facts.conversation_id = label(attributes, *CONVERSATION_KEYS)
     if facts.role == "tool":
         facts.tool_name = label(attributes, "ai.toolCall.name")
         facts.tool_call_id = label(attributes, "ai.toolCall.id")

@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from agentspoor.processors.cache import Memo
+from agentspoor.processors.model import LOG_BODY
 from agentspoor.processors.redaction.escapes import without_backslashes
 from agentspoor.processors.redaction.hiding import PSEUDONYM, Hider
 from agentspoor.processors.redaction.lessons import Taught, no_bsn, taught_by_answer
@@ -33,7 +34,7 @@ _role_in = re.compile(r'"role": ?"(\w+)"').search
 _NUMBERED = re.compile(r"(.*?)\.(\d{1,6})\.")
 
 REPR_OF_A_MESSAGE = "content='"  # as LangChain prints one, without its role
-holds_a_message = re.compile(r"(?:^|[._])(?:content|text)$").search
+holds_a_message = re.compile(rf"(?:^|[._])(?:content|text)$|^{re.escape(LOG_BODY)}$").search
 
 
 def has_both_roles(strings: list[str]) -> bool:
@@ -70,9 +71,13 @@ def _possible_answer(message: str) -> str:
     return without_backslashes(said[1] or said[2]) if said and value_start(message, says.end()) else ""
 
 
+def in_turn(question: str, reply: str, hider: Hider) -> set[Taught]:
+    return _taught([(question, reply)], hider)
+
+
 def remembered(hider: Hider) -> Memo[tuple[str, str], set[Taught]]:
     """What each pair of messages teaches. Every later span repeats the pair."""
-    return Memo(lambda pair: _taught([pair], hider), lambda pair: len(pair[0]) + len(pair[1]), 4 << 20)
+    return Memo(lambda pair: in_turn(*pair, hider), lambda pair: len(pair[0]) + len(pair[1]), 4 << 20)
 
 
 def in_attributes(messages: list[tuple[str, str]], known: Memo[tuple[str, str], set[Taught]]) -> set[Taught]:

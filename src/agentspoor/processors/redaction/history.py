@@ -6,9 +6,10 @@ from functools import partial
 
 from msgspec import Struct
 
+from agentspoor.processors.cache import Recent
 from agentspoor.processors.redaction import answers
 from agentspoor.processors.redaction.fields import Place
-from agentspoor.processors.redaction.lessons import Lesson, Taught, anchors_of
+from agentspoor.processors.redaction.lessons import BYTES_PER_VALUE, Lesson, Taught, anchors_of
 from agentspoor.processors.redaction.match import Match, rewrite
 from agentspoor.processors.redaction.scan import Scan
 from agentspoor.processors.redaction.scanner import Scanner
@@ -17,7 +18,7 @@ from agentspoor.processors.redaction.structure import split_array
 
 _has_two_objects = re.compile(r"\}, ?\{").search
 _OPENING = 64
-_BYTES_PER_HISTORY, _BYTES_PER_MESSAGE, _BYTES_PER_VALUE = 800, 100, 400
+_BYTES_PER_HISTORY, _BYTES_PER_MESSAGE = 600, 100
 
 
 def may_be_history(text: str) -> bool:
@@ -50,8 +51,7 @@ class _History(Struct, gc=False):
 class Histories:
     def __init__(self, scanner: Scanner, max_bytes: int) -> None:
         self._scanner = scanner
-        self._latest: dict[tuple[str, Place, str], _History] = {}
-        self._room = max_bytes
+        self._latest = Recent[tuple[str, Place, str], _History](max_bytes)
 
     def follows(self, trace_id: str, place: Place, text: str) -> bool:
         """Whether a text begins like a history that is known."""
@@ -60,21 +60,17 @@ class Histories:
     def redact(self, trace_id: str, place: Place, text: str, lesson: Lesson) -> Scan | None:
         """With the lesson applied. None if the text is no history."""
         key = trace_id, place, text[:_OPENING]
-        if history := self._latest.pop(key, None):
-            self._room += history.weight
+        history = self._latest.take(key)
         if history is None or (messages := _added_to(history, text)) is None:
             if (split := split_array(text)) is None or len(split[1]) < 2:
                 return None
             history, messages = _History(split[0], lesson, starts=[1]), split[1]
-            history.weight += _BYTES_PER_VALUE * len(lesson.taught)
+            history.weight += BYTES_PER_VALUE * len(lesson.taught)
         if lesson is not history.lesson:
             self._learn(history, place, text, lesson)
         if messages:
             self._add(history, place, text, messages)
-        self._latest[key] = history
-        self._room -= history.weight
-        while self._room < 0:
-            self._room += self._latest.pop(next(iter(self._latest))).weight
+        self._latest.put(key, history, history.weight)
         redacted, tally = rewrite(text, history.changes.values()), "".join(history.tallies.values())
         return Scan(text, redacted, b"", (), tally, history.taught, untouched_by=lesson)
 
@@ -83,7 +79,7 @@ class Histories:
             return
         has_forgotten = len(lesson.taught) < len(history.lesson.taught) + len(new)
         history.lesson = history.lesson.extended(new) if has_forgotten else lesson
-        history.weight += _BYTES_PER_VALUE * len(new)
+        history.weight += BYTES_PER_VALUE * len(new)
         anchors = {anchor.encode() for value in new for anchor in anchors_of(value)}
         scans = self._scanner.scans[place]
         stale = [

@@ -14,6 +14,7 @@ from agentspoor.processors.redaction.match import KEPT, PERSON, SECRET, Action, 
 from agentspoor.processors.redaction.rules.births import normalize_date
 from agentspoor.processors.redaction.rules.national_ids import BARE_BSN
 
+BYTES_PER_VALUE = 400  # of memory, in a lesson
 _MOST_WORDS = 12
 _FEW_VALUES = 48
 _LONGEST_VALUE = 400

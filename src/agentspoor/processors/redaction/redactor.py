@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from agentspoor.processors.cache import Memos
+from agentspoor.processors.cache import Memos, Recent
 from agentspoor.processors.model import Attributes, Event, Resource, Scope, Span, Value
 from agentspoor.processors.redaction import answers, content, field_rules, files, schemas, tables
 from agentspoor.processors.redaction.ahead import Ahead
@@ -17,9 +17,10 @@ from agentspoor.processors.redaction.folding import fold, searchable
 from agentspoor.processors.redaction.hiding import Hider
 from agentspoor.processors.redaction.history import Histories, may_be_history
 from agentspoor.processors.redaction.layouts import SHORTEST_CARD
-from agentspoor.processors.redaction.lessons import Lesson, Taught
+from agentspoor.processors.redaction.lessons import BYTES_PER_VALUE, Lesson, Taught
 from agentspoor.processors.redaction.match import PERSON, WITHHELD, Match, rewrite
 from agentspoor.processors.redaction.prose import ProseFinder
+from agentspoor.processors.redaction.rules.questions import LONGEST_QUESTION
 from agentspoor.processors.redaction.scan import Scan, counts, type_code
 from agentspoor.processors.redaction.scanner import Scanner
 from agentspoor.processors.redaction.schemas import Mark
@@ -36,6 +37,7 @@ _NO_LESSON = Lesson()
 # What is remembered across requests.
 _MOST_TRACES = 4096
 _MOST_VALUES_OF_A_TRACE = 128
+_EARLIER_RECORDS_BYTES = 2 * 2**20
 _MOST_TALLIES = 4096
 _MOST_ORIGIN_CHARACTERS = 2**18
 _QUICKLY_HASHED = 500  # characters
@@ -52,6 +54,13 @@ class _Origin(NamedTuple):
     tally: str
 
 
+class _EarlierRecords(NamedTuple):
+    """What the log records of a span leave for those of its next request."""
+
+    taught: frozenset[Taught] = frozenset()  # if it is too much to remember for the trace
+    last_message: Sequence[tuple[str, str]] = ()
+
+
 class Redactor:
     """Not thread-safe: each worker has its own."""
 
@@ -64,6 +73,7 @@ class Redactor:
         self._dropper = content.ContentDropper()
         self._may_drop = "drop" in (settings.content, *(own.content for own in settings.services.values()))
         self._lessons: dict[str, Lesson] = {}
+        self._earlier_records = Recent[tuple[str, str], _EarlierRecords](_EARLIER_RECORDS_BYTES)
         self.marks: frozenset[Mark] = frozenset()
         self._counts: Counter[str] = Counter()
         self._tallies: list[str] = []
@@ -84,19 +94,38 @@ class Redactor:
 
     def redact_span(self, span: Span, tool_name: str = "") -> Span:
         """A redacted copy. The span, and all that it shares with others, stays as it is."""
-        if self._may_drop and self._drops_content(span):
-            span = self._dropper.drop(span)
-        self._trace_id = span.trace_id
-        remembered = self._lesson = self._lessons.get(span.trace_id, _NO_LESSON)
-        redacted = self._until_learned(self._span, span, tool_name)
-        if self._lesson is not remembered and len(self._lesson.taught) <= _MOST_VALUES_OF_A_TRACE:
-            self._lessons[span.trace_id] = self._lesson
-            if len(self._lessons) > _MOST_TRACES:
-                del self._lessons[next(iter(self._lessons))]
-        self._tallies += self._hidden
-        if len(self._tallies) > _MOST_TALLIES:
-            self._add_up()
+        return self._in_trace(span.trace_id, self._span, span, tool_name)
+
+    def redact_records(self, records: Sequence[Span], tool_name: str = "") -> list[Span]:
+        """The log records of one span, read as its parts: one may teach the rest, or answer another."""
+        key = trace_id, span_id = records[0].trace_id, records[0].span_id
+        earlier = self._earlier_records.take(key) or _EarlierRecords()
+
+        def redact(records: Sequence[Span], tool_name: str) -> list[Span]:
+            self._taught |= earlier.taught
+            self._messages += earlier.last_message
+            return [self._span(record, tool_name) for record in records]
+
+        redacted = self._in_trace(trace_id, redact, records, tool_name)
+        if span_id:
+            taught = (
+                self._lesson.taught if len(self._lesson.taught) > _MOST_VALUES_OF_A_TRACE else frozenset()
+            )
+            last = [(name, text[-LONGEST_QUESTION:]) for name, text in self._messages[-1:]]
+            weight = BYTES_PER_VALUE * len(taught) + sum(len(name) + len(text) for name, text in last)
+            self._earlier_records.put(key, _EarlierRecords(taught, last), weight + BYTES_PER_VALUE)
         return redacted
+
+    def note_reply(self, trace_id: str, question: str, reply: str) -> None:
+        """For a reply in this trace, before its spans are redacted."""
+        if taught := answers.in_turn(question, reply, self._hider):
+            lesson = self._lessons.get(trace_id, _NO_LESSON)
+            if new := taught - lesson.taught:
+                self._remember(trace_id, lesson.extended(new))
+
+    def uncount_last_span(self) -> None:
+        """Its result is not used."""
+        self._counts.subtract(counts("".join(self._hidden)))
 
     def redact_text(self, text: str) -> str:
         matches = self.find(text)
@@ -141,7 +170,7 @@ class Redactor:
         """How many values were hidden since the last call, by type, and how many were `WITHHELD`."""
         self._add_up()
         taken, self._counts = self._counts, Counter()
-        return dict(taken)
+        return dict(+taken)
 
     def _add_up(self) -> None:
         self._counts.update(counts("".join(self._tallies)))
@@ -180,6 +209,23 @@ class Redactor:
         own = self._settings.services.get(str(span.resource.attributes.get("service.name")))
         return (own or self._settings).content == "drop"
 
+    def _in_trace(self, trace_id: str, redact: Callable[[T, str], R], subject: T, tool_name: str) -> R:
+        self._trace_id = trace_id
+        remembered = self._lesson = self._lessons.get(trace_id, _NO_LESSON)
+        redacted = self._until_learned(redact, subject, tool_name)
+        if self._lesson is not remembered:
+            self._remember(trace_id, self._lesson)
+        self._tallies += self._hidden
+        if len(self._tallies) > _MOST_TALLIES:
+            self._add_up()
+        return redacted
+
+    def _remember(self, trace_id: str, lesson: Lesson) -> None:
+        if len(lesson.taught) <= _MOST_VALUES_OF_A_TRACE:
+            self._lessons[trace_id] = lesson
+            if len(self._lessons) > _MOST_TRACES:
+                del self._lessons[next(iter(self._lessons))]
+
     def _until_learned(self, redact: Callable[[T, str], R], subject: T, tool_name: str) -> R:
         """Redacts again whenever the subject itself teaches something new."""
         while True:
@@ -203,6 +249,8 @@ class Redactor:
         return bool((marks and self._add_marks(marks)) or values)
 
     def _span(self, span: Span, tool_name: str) -> Span:
+        if self._may_drop and self._drops_content(span):
+            span = self._dropper.drop(span)
         root, text, attributes = self._root, self._text, self._attributes
         top = self._fields.of_tool(root, tool_name) if tool_name else root
         resource, scope = self._origin(span)
@@ -237,16 +285,16 @@ class Redactor:
             if self._origin_characters > _MOST_ORIGIN_CHARACTERS:
                 self._origins.clear()
                 self._origin_characters = 0
-            lesson, self._lesson = self._lesson, _NO_LESSON
+            at_hand = self._lesson, self._taught, self._hidden, self._messages
+            self._lesson, self._taught, self._hidden, self._messages = _NO_LESSON, set(), [], []
             redacted = self._redact_origin(span.resource, span.scope)
-            self._lesson = lesson
             text = _ESCAPE.sub(" ", repr(redacted))
             words = frozenset(searchable(text, fold(text), ()).split())
             self._origin_characters += len(text) + len(repr((span.resource, span.scope)))
             origin = self._origins[key] = _Origin(
                 span.resource, span.scope, redacted, words, frozenset(self._taught), "".join(self._hidden)
             )
-            self._hidden.clear()
+            self._lesson, self._taught, self._hidden, self._messages = at_hand
         self._taught |= origin.taught
         if origin.taught or not self._lesson.anchors.isdisjoint(origin.words):
             return self._redact_origin(span.resource, span.scope)

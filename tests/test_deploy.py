@@ -109,6 +109,26 @@ def test_the_manifests_fit_their_schemas_each_other_and_the_config(name, tmp_pat
     assert bool(config.storage.url) == bool(config.state.url) == (name == "several")
 
 
+def seconds_before_sigterm(pod):
+    hook = pod["containers"][0]["lifecycle"]["preStop"]
+    return hook["sleep"]["seconds"] if "sleep" in hook else int(hook["exec"]["command"][1])
+
+
+@pytest.mark.parametrize(("name", "seconds_to_be_forgotten"), [("base", 5), ("several", 35)])
+def test_a_pod_that_is_evicted_takes_no_spans_with_it(name, seconds_to_be_forgotten):
+    resources = built(name)
+    budgets = [r["spec"]["selector"] for r in resources if r["kind"] == "PodDisruptionBudget"]
+    for workload in (r for r in resources if r["kind"] in ("StatefulSet", "Deployment")):
+        spec, pod = workload["spec"], workload["spec"]["template"]["spec"]
+        notice, drain = (seconds_to_be_forgotten, 60) if workload["kind"] == "StatefulSet" else (5, 30)
+        assert notice <= seconds_before_sigterm(pod) <= pod["terminationGracePeriodSeconds"] - drain
+        if spec["replicas"] > 1:
+            assert spec["selector"] in budgets
+            assert spec["selector"] in [
+                spread["labelSelector"] for spread in pod["topologySpreadConstraints"]
+            ]
+
+
 def test_the_collector_takes_its_two_configs(monkeypatch):
     monkeypatch.setenv("AGENTSPOOR_TOKEN", "a token for this test alone")
     configs = DEPLOY / "collector" / "load-balancing.yaml", DEPLOY / "kubernetes" / "several" / "ports.yaml"

@@ -13,7 +13,7 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
-      terminationGracePeriodSeconds: 60
+      terminationGracePeriodSeconds: 65  # preStop, and 60 s to drain
       securityContext:
         runAsNonRoot: true
         runAsUser: 10001

@@ -18,6 +18,12 @@ spec:
         runAsUser: 10001
         runAsGroup: 10001
         seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app.kubernetes.io/name: agentspoor-collector}
       containers:
         - name: collector
           image: otel/opentelemetry-collector-contrib:0.165.0
@@ -31,6 +37,9 @@ spec:
             - {name: otlp-http, containerPort: 4318}
           readinessProbe:
             tcpSocket: {port: otlp-grpc}
+          lifecycle:
+            preStop:
+              sleep: {seconds: 5}  # until senders have heard that it leaves; the image has no `sleep`
           resources:
             requests: {cpu: 500m, memory: 512Mi}
             limits: {memory: 2Gi}

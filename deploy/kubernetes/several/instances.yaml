@@ -6,6 +6,7 @@ spec:
   replicas: 3
   template:
     spec:
+      terminationGracePeriodSeconds: 100  # preStop, and 60 s to drain
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
@@ -14,6 +15,11 @@ spec:
             matchLabels: {app.kubernetes.io/name: agentspoor}
       containers:
         - name: agentspoor
+          lifecycle:
+            preStop:
+              # A Collector sends here until DNS forgets this pod (30 s) and it asks again (5 s). Were the ports
+              # closed sooner, it would have spans to retry, and it drops those if it is stopped too.
+              exec: {command: [sleep, "40"]}
           env:
             - name: CLICKHOUSE_URL
               valueFrom:

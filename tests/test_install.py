@@ -85,14 +85,18 @@ def test_every_declared_dependency_is_pinned_to_a_version_that_it_allows():
     assert unpinned == [], "regenerate constraints.txt with the command at its top"
 
 
-def test_run_says_which_python_it_needs(tmp_path):
+@pytest.mark.parametrize("version", [(3, 10, 9), (3, 15, 0)])
+def test_run_says_which_python_it_needs(tmp_path, version):
     for name in ("run", "pyproject.toml", "constraints.txt"):
         shutil.copy(ROOT / name, tmp_path)
     shutil.copytree(ROOT / "sdk", tmp_path / "sdk")
-    env = os.environ | {"PYTHON": "false"}
+    python = tmp_path / "python"
+    python.write_text(f"#!{sys.executable}\nimport sys\nsys.version_info = {version}\nexec(sys.argv[2])\n")
+    python.chmod(0o700)
+    env = os.environ | {"PYTHON": str(python)}
 
     result = subprocess.run([tmp_path / "run", "demo"], env=env, capture_output=True, text=True, timeout=60)
 
     assert result.returncode != 0
-    assert "Python 3.11 or newer" in result.stderr
+    assert "Python 3.11 to 3.14" in result.stderr
     assert not (tmp_path / ".venv").exists()

@@ -1,10 +1,12 @@
 """A conversation loses the same values however it is cut into log records, requests and turns."""
 
+import gc
 import json
 import random
 
 import pytest
 
+from agentspoor.processors.redaction.lessons import Lesson
 from bench import log_workloads, replay
 from tests.in_memory import InMemory
 from tests.log_records import logs_request, record
@@ -28,6 +30,11 @@ def send(pipeline, records, size=512):
     for start in range(0, len(records), size):
         pipeline.post(logs_request(*records[start : start + size]).SerializeToString(), signal="logs")
     return repr([(stored.body, stored.attributes) for stored in pipeline.logs])
+
+
+def made_up_names(count):
+    chance = random.Random(1)
+    return ["zq" + "".join(chance.choices("aeioux", k=8)) for _ in range(count)]
 
 
 def said(span, role, text, spelling="map"):
@@ -62,11 +69,79 @@ def test_what_a_later_record_teaches_is_hidden_in_the_earlier_ones_of_its_span()
 
 
 def test_the_answer_of_a_call_loses_values_that_are_too_many_to_remember_for_its_trace():
-    chance, span = random.Random(1), Trace().chat()
-    names = ["zq" + "".join(chance.choices("aeioux", k=8)) for _ in range(300)]
+    span, names = Trace().chat(), made_up_names(300)
     table = json.dumps([{"last_name": name.title()} for name in names])
     answer = record({"message": {"content": f"so {names[7]} it is"}}, span=span, name="gen_ai.choice")
     assert names[7] not in send(InMemory(), [said(span, "tool", table), answer], size=1).lower()
+
+
+@pytest.mark.parametrize("size", [1, 7, 512])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_record_loses_what_any_earlier_one_of_its_trace_taught(seed, size):
+    chance, trace, names = random.Random(seed), Trace(), made_up_names(20)
+    places = [{"span": trace.chat()} for _ in range(3)]
+    places.append({"trace_id": places[0]["span"].trace_id})
+    records = []
+    for name in names:
+        records.append(record({"last_name": name.title()}, **chance.choice(places)))
+        records.append(record(f"done with {name}", **chance.choice(places)))
+    pipeline = InMemory()
+    assert "zq" not in send(pipeline, records, size).lower()
+    assert [type(stored.body) for stored in pipeline.logs] == [dict, str] * len(names)
+    assert pipeline.redactions == {"PERSON": len(records)}
+
+
+def test_a_span_with_too_many_values_still_leaves_the_first_for_its_trace():
+    trace, names = Trace(), made_up_names(300)
+    span = trace.chat()
+    records = [record({"last_name": name.title()}, span=span) for name in names]
+    records += [record(f"done with {names[0]}", span=trace.chat()), record(f"and {names[-1]}", span=span)]
+    assert "zq" not in send(InMemory(), records).lower()
+
+
+def test_a_record_that_is_redacted_again_counts_once():
+    pipeline, span = InMemory(), Trace().chat()
+    send(
+        pipeline, [record("zhuxley is a@example.com", span=span), record({"last_name": "Zhuxley"}, span=span)]
+    )
+    assert pipeline.redactions == {"PERSON": 2, "EMAIL": 1}
+
+
+def test_each_record_may_hold_a_flattened_history_of_its_own():
+    span = Trace().chat()
+    keys = ("gen_ai.prompt.0.content", "gen_ai.prompt.1.content")
+    exchanges = [*EXCHANGES, ("Anything else?", "No")]
+    records = [record(None, dict(zip(keys, exchange, strict=True)), span=span) for exchange in exchanges]
+    stored = send(InMemory(), records)
+    assert not any(f"'{answer}'" in stored for _, answer in EXCHANGES)
+
+
+@pytest.mark.parametrize(
+    ("line", "next_line", "stays"),
+    [
+        ("need to resolve address", "Attempt 2", True),
+        ("cannot read first name column", "Skipping row", True),
+        ("failed to send verification code", "500", True),
+        ("What is the PIN?", "4821", False),
+        ("Enter your PIN", "4821", False),
+    ],
+)
+def test_a_line_of_a_log_asks_only_if_it_is_said_to_somebody(line, next_line, stays):
+    pipeline, span = InMemory(), Trace().chat()
+    send(pipeline, [record(line, span=span), record(next_line, span=span)])
+    assert (pipeline.logs[1].body == next_line) is stays
+
+
+def test_the_requests_of_a_long_span_leave_no_copies_of_its_values():
+    def large_lessons():
+        gc.collect()
+        return sum(type(held) is Lesson and len(held.taught) > 200 for held in gc.get_objects())
+
+    before, pipeline, span, names = large_lessons(), InMemory(), Trace().chat(), made_up_names(300)
+    send(pipeline, [record({"last_name": name.title()}, span=span) for name in names[:250]])
+    for number, name in enumerate(names[250:]):
+        send(pipeline, [record(f"step {number}", span=span), record({"last_name": name.title()}, span=span)])
+    assert large_lessons() - before < 5
 
 
 def test_a_resource_teaches_nothing_of_the_records_that_were_read_before_it():
@@ -136,3 +211,11 @@ def test_a_turn_answers_the_one_before_it_in_its_conversation(key, order):
 def test_a_question_in_another_conversation_hides_nothing():
     stored = stored_turns(lambda number: {"session.id": f"chat-{number}"}, lambda spans: [spans])
     assert '"4821"' in stored and '"Cook"' in stored
+
+
+def test_a_question_that_may_not_be_the_last_one_takes_nothing_back():
+    """The turn between them, which asked for the BSN, went to another worker."""
+    chat, pipeline = {"session.id": "chat-1"}, InMemory()
+    pipeline.send(*turn(0, "Hello", "What is your order number?", chat))
+    pipeline.send(*turn(2, "111222333", "Thank you", chat))
+    assert "111222333" not in repr([span.attributes for span, _ in pipeline.spans])

@@ -16,6 +16,7 @@ from agentspoor.processors.inspect.inspector import Inspector
 from agentspoor.processors.model import Content, Facts, Span
 from agentspoor.processors.normalize import Normalizer
 from agentspoor.processors.redaction import Redactor
+from agentspoor.processors.redaction.records import Draft, Records
 from agentspoor.processors.tasks.settings import TaskSettings
 from agentspoor.processors.tasks.signs import Signs
 from agentspoor.processors.turns import Turns
@@ -33,10 +34,11 @@ _WORTH_SCANNING_AHEAD = 32  # spans
 class _Passage:
     """One span on its way. Each stage sets its own fields."""
 
-    __slots__ = ("content", "dialect", "facts", "lifted", "position", "raw", "span")
+    __slots__ = ("content", "dialect", "draft", "facts", "lifted", "position", "raw", "span")
     dialect: Dialect | None
     content: Content | None
     lifted: Lifted | None
+    draft: Draft  # of a log record
     span: Span  # redacted
     facts: Facts
 
@@ -59,6 +61,7 @@ class Chain:
         self._custom = custom
         self._inspector = inspector
         self._redactor = redactor
+        self._records = Records(redactor)
         self._turns = Turns(tasks.conversation_attributes)
         self._normalizer = Normalizer(tasks)
         self._signs = Signs(tasks, redactor.redact_text)
@@ -83,20 +86,9 @@ class Chain:
     ) -> dict[int, tuple[Span, Facts]]:
         """The same for log records, by their positions. Those of one span are redacted together."""
         passages = self._each(self._read, self._customized(records, dropped), dropped)
-        by_span: defaultdict[tuple[str, str | int, str], list[_Passage]] = defaultdict(list)
-        for passage in passages:
-            raw, tool_name = passage.raw, passage.content.tool_name if passage.content else ""
-            by_span[raw.trace_id, raw.span_id or passage.position, tool_name].append(passage)
-        failed: set[_Passage] = set()
-        for (_, _, tool_name), of_span in by_span.items():
-            try:
-                spans = self._redactor.redact_records([passage.raw for passage in of_span], tool_name)
-                for passage, span in zip(of_span, spans, strict=True):
-                    self._keep(passage, span)
-            except Exception as error:
-                self._drop(error, len(of_span), dropped)
-                failed.update(of_span)
-        passages = self._concluded([passage for passage in passages if passage not in failed], dropped)
+        with self._records.request():
+            passages = self._each(self._draft, passages, dropped)
+        passages = self._concluded(self._each(self._finish, passages, dropped), dropped)
         return {passage.position: (passage.span, passage.facts) for passage in passages}
 
     def _customized(self, spans: Sequence[Span], dropped: Counter[str]) -> list[_Passage]:
@@ -122,12 +114,9 @@ class Chain:
                 results.append(stage(passage))
             except Exception as error:
                 # A user's processor may be what hides a secret, so its span cannot go on without it.
-                self._drop(error, 1, dropped)
+                self._on_error(error)
+                dropped["processor_error"] += 1
         return results
-
-    def _drop(self, error: Exception, spans: int, dropped: Counter[str]) -> None:
-        self._on_error(error)
-        dropped["processor_error"] += spans
 
     def _customize(self, passage: _Passage) -> _Passage | None:
         span = passage.raw
@@ -165,9 +154,16 @@ class Chain:
         tool_name = content.tool_name if content else ""
         span = self._redactor.redact_span(lifted.span if lifted else raw, tool_name)
         if lifted and lifted.put_back(span) > self._redactor.longest:  # it must be cut as one text
-            self._redactor.uncount_last_span()
+            self._redactor.uncount("".join(self._redactor.walk.hidden))
             span = self._redactor.redact_span(raw, tool_name)
         return self._keep(passage, span)
+
+    def _draft(self, passage: _Passage) -> _Passage:
+        passage.draft = self._records.draft(passage.raw, passage.content.tool_name if passage.content else "")
+        return passage
+
+    def _finish(self, passage: _Passage) -> _Passage:
+        return self._keep(passage, self._records.finish(passage.draft))
 
     def _keep(self, passage: _Passage, redacted: Span) -> _Passage:
         keep_evaluation_labels(passage.raw, redacted, self._redactor.redact_text)

@@ -1,7 +1,8 @@
 """Hides personal data and secrets in spans.
 
-Where to look: `redactor` (a span), `structure` (JSON and reprs), `escapes`, `fields` (what keys say).
-What is sensitive: `rules`, `checks`, `labels`. How to hide it: `hiding`. `scanner` joins the three.
+Where to look: `walk` (a span), `structure` (JSON and reprs), `escapes`, `fields` (what keys say).
+What is sensitive: `rules`, `names`, `labels`. How to hide it: `hiding`. `scanner` joins the three.
+What one text reveals of another: `redactor` (in a span and its trace), `records` (among log records).
 """
 
 from agentspoor.processors.redaction.match import Match

@@ -17,7 +17,7 @@ from agentspoor.processors.redaction.scan import Scan
 _USER_ROLES = frozenset({"user", "human", "customer", "HumanMessage", "user-prompt", "USER"})
 _AGENT_ROLES = frozenset({"assistant", "ai", "model", "agent", "bot", "AIMessage", "response", "ASSISTANT"})
 
-_LONGEST_MESSAGE = 600  # of one that holds a bare answer
+LONGEST_MESSAGE = 600  # of one that holds a bare answer
 _LONGEST_VALUE, _SHORT_RECORD = 60, 200  # the same from a tool or an agent, and with its ids
 _MOST_METADATA = 4000  # characters before what a message says
 _LOOK_BACK = 3  # messages, for the question
@@ -66,7 +66,7 @@ def _possible_answer(message: str) -> str:
     says = says_something(message, 0, _MOST_METADATA) if is_users or len(message) < _SHORT_RECORD else None
     if says is None or message.startswith(("{", "[{"), says.end()):
         return ""
-    longest = _LONGEST_MESSAGE if is_users else _LONGEST_VALUE
+    longest = LONGEST_MESSAGE if is_users else _LONGEST_VALUE
     said = _SAID.match(message, says.start(), says.end() + longest + 1)
     return without_backslashes(said[1] or said[2]) if said and value_start(message, says.end()) else ""
 
@@ -90,7 +90,7 @@ def _neighbours(messages: list[tuple[str, str]]) -> Iterator[tuple[str, str]]:
     texts = [text for _, text in messages]
     numbered = dict(zip(positions, texts, strict=True))  # attributes come in any order
     for index, (position, text) in enumerate(zip(positions, texts, strict=True)):
-        if len(text) <= _LONGEST_MESSAGE:
+        if len(text) <= LONGEST_MESSAGE:
             if position:
                 yield numbered.get((position[0], position[1] - 1), ""), text
             elif index:
@@ -106,7 +106,7 @@ def _position(key: str) -> tuple[str, int] | None:
 def _taught(pairs: Iterable[tuple[str, str]], hider: Hider, *, is_escaped: bool = False) -> set[Taught]:
     taught: set[Taught] = set()
     for question, reply in pairs:
-        if len(reply) > _LONGEST_MESSAGE:
+        if len(reply) > LONGEST_MESSAGE:
             continue
         if reply[:1] == "{" or (reply[:1] == "[" and not PSEUDONYM.match(reply)):
             taught |= in_messages([reply], 1, [question].__getitem__, hider)

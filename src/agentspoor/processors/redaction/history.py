@@ -72,7 +72,7 @@ class Histories:
             self._add(history, place, text, messages)
         self._latest.put(key, history, history.weight)
         redacted, tally = rewrite(text, history.changes.values()), "".join(history.tallies.values())
-        return Scan(text, redacted, b"", (), tally, history.taught, untouched_by=lesson)
+        return Scan(text, redacted, b"", (), tally, history.taught, untouched_by=lesson.identity)
 
     def _learn(self, history: _History, place: Place, text: str, lesson: Lesson) -> None:
         if not (new := lesson.taught - history.lesson.taught):

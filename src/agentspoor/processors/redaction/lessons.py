@@ -16,6 +16,7 @@ from agentspoor.processors.redaction.rules.births import normalize_date
 from agentspoor.processors.redaction.rules.national_ids import BARE_BSN
 
 BYTES_PER_VALUE = 400  # of memory, in a lesson
+MOST_VALUES_OF_A_TRACE = 128  # that are remembered for it
 _MOST_WORDS = 12
 _FEW_VALUES = 48
 _LONGEST_VALUE = 400
@@ -118,7 +119,7 @@ def _stands_out(joined: str, words: int, type: str) -> bool:
 class Lesson:
     """A set of taught values. It never changes, so results can be remembered by it."""
 
-    __slots__ = ("_by_anchor", "anchors", "taught")
+    __slots__ = ("_by_anchor", "anchors", "identity", "taught")
     _by_anchor: dict[bytes, tuple[Taught, ...]]
 
     def __init__(self, earlier: "Lesson | None" = None, new: Sequence[Taught] = ()) -> None:
@@ -131,6 +132,7 @@ class Lesson:
         for anchor, values in added.items():
             by_anchor[anchor] = (*by_anchor.get(anchor, ()), *values)
         self._by_anchor = by_anchor
+        self.identity = object()  # for a cache that must not keep the values alive
         self.anchors = frozenset(by_anchor)  # a text without any of these words holds none of the values
 
     def extended(self, new: Iterable[Taught]) -> "Lesson":
@@ -147,6 +149,9 @@ class Lesson:
         """Of two with the same words, the first wins."""
         longest_first = sorted(sorted(anchors), key=len, reverse=True)
         return tuple(dict.fromkeys(chain.from_iterable(map(self._by_anchor.__getitem__, longest_first))))
+
+
+NO_LESSON = Lesson()
 
 
 def is_a_phrase(value: Taught) -> bool:

@@ -6,7 +6,7 @@ from functools import cache
 from msgspec import Struct
 
 from agentspoor.processors.redaction.fields import Place
-from agentspoor.processors.redaction.lessons import Lesson, Taught
+from agentspoor.processors.redaction.lessons import Taught
 from agentspoor.processors.redaction.match import Match, disjoint, rewrite
 from agentspoor.processors.redaction.schemas import Mark
 
@@ -24,7 +24,7 @@ class Scan(Struct, eq=False, gc=False):
     place: Place | None = None  # to take it apart again
     is_literal: bool = False
     is_settled: bool = False  # it became one token, or its parts are settled and its form is the same
-    untouched_by: Lesson | None = None  # the next span of its trace will ask the same
+    untouched_by: object = None  # a lesson's identity: the next span of its trace will ask the same
     checks: int = 0
     word_set: frozenset[bytes] | None = None  # made once the words were checked often
 

@@ -81,7 +81,7 @@ class Scanner:
 
     def after(self, scan: Scan, lesson: Lesson | None) -> Scan:
         """The scan of a text in a span that teaches this lesson."""
-        if lesson is None or lesson is scan.untouched_by:
+        if lesson is None or lesson.identity is scan.untouched_by:
             return scan
         words = scan.word_set or scan.words.split()
         if scan.word_set is None:
@@ -91,7 +91,7 @@ class Scanner:
                 scan.word_set = frozenset(words)
         if not lesson.anchors.isdisjoint(words):
             return self._taught[scan, lesson.bearing_on(words)]  # which other lessons share
-        scan.untouched_by = lesson
+        scan.untouched_by = lesson.identity
         return scan
 
     def number(self, place: Place, digits: str) -> Scan | None:

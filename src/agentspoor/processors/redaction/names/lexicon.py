@@ -144,12 +144,12 @@ class Lexicon:
             kind |= THING
         if self._is_place(key, kind):
             kind |= PLACE
-        if not kind & NAME and _MEDICAL_ENDING.search(key):
-            kind |= THING
         if kind:
             return kind
         if _FAMILY_ENDING.search(key):
             return FAMILY
+        if _MEDICAL_ENDING.search(key):
+            return RARE_WORD  # and no thing: a cue still makes "Cipolone" a name
         if _DUTCH_NATIONALITY.search(key):
             return THING
         if _DUTCH_ADVERB.match(key):

@@ -13,7 +13,7 @@ from .sources import fold
 Kind = Literal["given", "family", "word", "unknown"]
 
 _LANGUAGES = "ru uk el"
-_LEAST_ZIPF = 3.7  # below it, more and more of a frequency list are names that no other list knows
+_LEAST_ZIPF = 4.7  # below it, more and more of a frequency list are names that no other list knows
 is_in_one = re.compile(r"[\u0370-\u04ff]").match
 
 
@@ -28,9 +28,17 @@ _SHORT_NAMES = _folded("""
 """)
 # These often have a capital, but are too rare or have the stem of a name.
 _WORDS = _folded("""
-    уважаемая уважаемые αγαπητή вас благодаря любой жена мир мира меня
-    θέμα αποστολή κυριακή αύγουστο αυγούστου αθήνα αθήνας δήμος δήμου
+    здравствуйте здравствуй приветствую добрый доброе доброго извините простите уважаемый уважаемая уважаемые
+    дорогой дорогая госпожа клиент клиентка пациент пациентка покупатель заказчик сотрудник менеджер оператор
+    пользователь отправитель получатель водитель врач вас благодаря любой жена мира меня федерация
+    шановний шановна шановні добрий вибачте пане клієнт пацієнт покупець користувач відправник одержувач лікар
+    αγαπητέ αγαπητή αγαπητοί χαίρετε καλησπέρα πελάτης ασθενής χρήστης αποστολέας παραλήπτης παραγγελία
+    θέμα αποστολή αύγουστο αυγούστου αθήνας
 """)
+# Names that are also frequent words: what stands beside them decides.
+_EITHER = _folded(
+    "ειρήνη αθηνά κυριακή παρασκευή αγάπη δήμος δήμου τζον мир яким джон том пол питер света король"
+)
 _CASE_ENDING = re.compile(r"(?<=..)(?:[аеиыуюяьі]|[ое][мию]|[ое]ві|ου|[αεηο]σ?)$")
 _FAMILY_ENDING = re.compile(r"...(?:[оеє]ва?|енко|чук|[ое]вич|[ое]вна|πουλο[συ]?|[αι]κησ?|[αι]δησ?)$")
 
@@ -53,6 +61,8 @@ def kind_of(word: str) -> Kind:
     key = fold(word).casefold()
     if key in _WORDS:
         return "word"
+    if key in _EITHER:
+        return "unknown"
     if (stem := _stem(key)) in given or stem in family:
         return "unknown" if word.islower() else "given" if stem in given else "family"
     return "word" if key in words and not _FAMILY_ENDING.search(key) else "unknown"

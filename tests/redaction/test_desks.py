@@ -8,11 +8,16 @@ from tests.redaction.helpers import check
 @pytest.mark.parametrize(
     "text",
     [
-        "Passenger: «SMITH/JOHN» MR  PNR: X4K9LQ",
-        "Patient: «HERNANDEZ, MARIA»  Room: 12",
-        "Recipient: «DE VRIES, A.»",
+        "Passenger: «SMITH»/«JOHN» MR  PNR: X4K9LQ",
+        "Patient: «HERNANDEZ», «MARIA»  Room: 12",
+        "Recipient: «DE VRIES», «A.»",
         "Naam: «M.J. VISSER» Omschrijving: huur",
         "First name: «JOHN», LAST NAME: «SMITH»",
+        "last_name: «DAVIS», «GERALD TODD»",
+        "last_name: «WADE», BSN «111222333»",
+        "customer: «ROSS», BSN «111222333»",
+        "Surname: «ZHUXLEY»/«XIOMARAH»",
+        "ATTENDEE;CN=Dr. «L. Reyes»:invalid:nomail",
         "name: GET/POST, user: READ, WRITE",
         '{"preferredName": "«Xio»"}',
         "tnv «m. jansen-de wit», graag",
@@ -45,3 +50,11 @@ def test_numbers_under_their_short_names(text):
 )
 def test_a_medicine_or_a_tool_in_a_dutch_sentence_is_no_name(thing):
     check(f"Kun je voor «Daan» nog iets over {thing} opzoeken?")
+
+
+@pytest.mark.parametrize("name", ["Cipolone", "Alisone", "Stramadol", "Bertolone"])
+@pytest.mark.parametrize(
+    "form", ["My name is «{}».", "Dear Mr «{}»,", "I met «Anne {}» today", "«Xiomarah {}»"]
+)
+def test_a_name_may_end_like_a_medicine(form, name):
+    check(form.format(name))

@@ -66,6 +66,11 @@ def test_a_thing_with_a_letter_is_no_person(name):
     check(json.dumps({"name": name}))
 
 
+@pytest.mark.parametrize("before", ["notes.txt", "2026-03-12 12"])
+def test_a_line_number_or_a_minute_is_no_field(before):
+    check(f"{before}:59:Kafka Zookeeper")
+
+
 @pytest.mark.parametrize("unit", ["/NAME/", "/CNTP/a", "/NAME/J. Bos e/o ", ":86:?32", ":59:/", "INDN:"])
 def test_work_is_linear_in_the_input(unit):
     work(unit * 50)

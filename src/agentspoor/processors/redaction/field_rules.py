@@ -82,11 +82,8 @@ _NAME = _NO_COMPLAINT + (
     r"[^\W\d_][^\d_@<>{}\[\]=/:\n]{0,99}"
 )
 _NAME_WORD = r"(?!None|True|False|Optional|String|Field)[A-Z][A-Za-z'-]*+(?![(\[_:]|\.\w)"
-_INITIALS = r"(?:[A-Z]\.){1,4}+"
 _BARE_NAME = (
-    # As forms and tickets print it: "DE WIT, ANNE", "SMITH/JOHN".
-    rf"(?:(?:VAN|DE[NR]?) ){{0,2}}[A-Z][A-Z'-]++(?:, ?|/)(?:{_INITIALS}|[A-Z]{{2,}}+\b(?!(?: NAME)?[:=]))"
-    rf"|(?:{_INITIALS} ?(?:(?:van|de[nr]?|te[nr]?) ){{0,2}})?{_NAME_WORD}"
+    rf"(?:(?>[A-Z]\.){{1,4}}+ ?(?:(?:van|de[nr]?|te[nr]?) ){{0,2}})?{_NAME_WORD}"
     rf"(?:[ +](?:(?:van|de[nr]?|te[nr]?|von|da|di|el|al) ){{0,2}}{_NAME_WORD}){{0,3}}"
     r"|(?<![ ]= )(?!str|text|varchar|req|none|null|self|name|first|last|the |your )"
     r"[a-z]{2,}(?:[ +][a-z]+){0,3}(?=[&,\n]|\Z)"
@@ -178,7 +175,7 @@ _PERSONAL = (
         "email",
         "EMAIL",
         ANY_PREFIX + "e_mail(?:_address|_adres)?s?",
-        rf"{_MAILBOX}(?:[\w-]++(?:\.[\w-]++)++|[\w-]*+\.?)",
+        rf"{_MAILBOX}(?:[\w-]++(?>\.[\w-]++)++|[\w-]*+\.?)",
         rf"{_MAILBOX}[A-Za-z][\w-]*+(?!\.\w\w)",  # a whole address is found by its shape
         cut=rf"[a-z][\w.+-]{{2,63}}?|{_MAILBOX}[\w-]*+(?:\.\w?)?",
     ),

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from agentspoor.processors.cache import Memo
-from agentspoor.processors.redaction import tables
+from agentspoor.processors.redaction import people, tables
 from agentspoor.processors.redaction.field_rules import FieldRule
 from agentspoor.processors.redaction.fields import Fields, Place
-from agentspoor.processors.redaction.match import SECRET
+from agentspoor.processors.redaction.match import PERSON, SECRET
 from agentspoor.processors.redaction.rules.passphrases import (
     assigned_end,
     is_braced,
@@ -43,6 +44,10 @@ _IN_A_CONNECTION_STRING = re.compile(
     r"""(?:; ?[A-Za-z][A-Za-z ]{1,30}=|;?["'`]|;[ \t]*(?:[\r\n]|\Z))"""
 )
 _CREDENTIALS = re.compile(r"(?i:basic|bearer|digest|token|negotiate|apikey|aws4\S+) +\S{4}|[\w.-]+=\S|\S*\d")
+# As forms and tickets print a name: "DE WIT, ANNE", "SMITH/JOHN".
+_IN_CAPITALS = re.compile(
+    r"(?:(?:VAN|DE[NR]?) ){0,2}[A-Z][A-Z'-]++(?:, ?|/)((?>[A-Z]\.){1,4}+|[A-Z]{2,}+\b(?!(?: NAME)?[:=]))"
+)
 _is_a_call = re.compile(r"[\w.]++\(").match
 _is_masked_or_a_count = re.compile(r"\*{3,}[^*]{0,4}|\d\d?").fullmatch
 _DESCRIBES = re.compile(
@@ -103,6 +108,18 @@ def _passphrase(
         end = setting_end(text, key_start, start) if "=" in separator else 0
         end = end or phrase_end(text, start, is_expected=is_a_setting)
     return (start, end) if end else None
+
+
+def _given_after(surname: re.Match[str], rule: FieldRule) -> tuple[int, int] | None:
+    """A value of its own, so that the surname has the same pseudonym with it and without."""
+    name = _IN_CAPITALS.match(surname.string, surname.start(), surname.start() + 200)
+    if name is None or (
+        rule.must_spell_a_name and not people.spells_a_name(name[0], is_expected=" " in name[0])
+    ):
+        return None
+    given = name[1]  # a short one may be a label or a code: BSN, DOB, MD
+    is_a_name = "." in given or people.is_listed(given) or (len(given) > 3 and people.could_be_a_name(given))
+    return name.span(1) if is_a_name else None
 
 
 class Labels:
@@ -196,5 +213,9 @@ def _values(
             if value is None or text[value.end() : value.end() + 1].isalnum():
                 continue
             done = value.end()
+            if rule.type == PERSON and (given := _given_after(value, rule)):
+                rule = replace(rule, must_spell_a_name=False)
+                yield start, done, rule
+                start, done = given
         if not is_placeholder(text, start, done):
             yield start, done, rule

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from agentspoor.processors.redaction.people import spells_a_name
+from agentspoor.processors.redaction.people import spells_a_name, title_length
 from agentspoor.processors.redaction.tables import Cell, Keyed
 
 # For each kind of field, the keys of its components.
@@ -77,6 +77,7 @@ def in_prose(text: str) -> Keyed:
         yield from zip(_VCARD[line[1]], _split(_cell(line), ";"), strict=False)
     for name in _COMMON_NAME.finditer(text):
         if spells_a_name((cell := _cell(name)).text, is_expected=True):  # a room or a group has one too
+            cell.start += title_length(cell.text)
             yield "full_name", cell
 
 

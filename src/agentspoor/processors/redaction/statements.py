@@ -23,11 +23,11 @@ _PARTY = re.compile(
     rf"(?:{_wrapped('/CNTP/')}(?>(?>{_CHARACTER}){{0,40}}+{_WRAP}/){{2}}"
     rf"|{_wrapped('/NAME/', '/ULTC/', '/ULTD/')})((?>{_WRAP}{_AND_OTHERS}|{_CHARACTER}){{1,140}}+)"
     rf"|\?32((?>{_WRAP}(?:\?33|[^?\r\n])){{1,60}}+)"  # as German banks number the parts
-    r"|:(?:50K|59):(?>/[^\r\n]{0,40}+\r?\n)?+([^\r\n]{1,35}+)"
+    r"|:(?<![\w.].)(?:50K|59):(?>/[^\r\n]{0,40}+\r?\n)?+([^\r\n]{1,35}+)"  # not in 12:59: or main.py:59:
     r"|INDN:([^:\r\n]{1,30}?) ++CO ID"
 )
 _BREAK = re.compile(r"[\r\n]|\?33")
-_JOINT = re.compile(rf"\s*?{_AND_OTHERS}\s*+|\s*+\Z")
+_JOINT = re.compile(rf"{_AND_OTHERS}\s*+|\Z")
 
 
 def in_prose(text: str) -> Keyed:
@@ -43,5 +43,6 @@ def in_prose(text: str) -> Keyed:
 def _holders(text: str, start: int, end: int) -> Iterator[Cell]:
     """A joint account has two."""
     for joint in _JOINT.finditer(text, start, end):
-        yield Cell(start, joint.start(), _BREAK.sub("", text[start : joint.start()]), False)
+        name = text[start : joint.start()].rstrip()
+        yield Cell(start, start + len(name), _BREAK.sub("", name), False)
         start = joint.end()

@@ -1,12 +1,12 @@
 # From the root of the project: docker build --file deploy/Dockerfile --tag agentspoor .
-FROM python:3.11-slim-bookworm AS build
+FROM python:3.14-slim-bookworm AS build
 WORKDIR /build
 COPY LICENSE README.md constraints.txt pyproject.toml ./
 COPY src ./src
 RUN python -m venv /opt/agentspoor \
     && /opt/agentspoor/bin/pip install --no-cache-dir --constraint constraints.txt .
 
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-bookworm
 RUN groupadd --gid 10001 agentspoor \
     && useradd --uid 10001 --gid 10001 --no-create-home --shell /usr/sbin/nologin agentspoor \
     && install --directory --owner 10001 --group 10001 --mode 700 /var/lib/agentspoor

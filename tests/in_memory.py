@@ -24,6 +24,7 @@ class InMemory:
         self.spans = []  # (Span, Facts), without repeats
         self.logs = []
         self.verdicts = []
+        self.audit = []
         self.tasks = {}  # by trace id
         self.first_outcomes = []
         self.amounts = Counter()
@@ -48,6 +49,7 @@ class InMemory:
             spans = batch.spans
             self.logs += [record for record, _ in batch.logs]
             self.verdicts += batch.verdicts
+            self.audit += batch.audit
             is_new = self.tracker.add([facts for _, facts in spans], self._now, batch.notes)
             self.spans += [pair for pair, new in zip(spans, is_new, strict=True) if new]
         self.redactions += result.redactions

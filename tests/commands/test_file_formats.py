@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import random
+import sys
 import threading
 import tracemalloc
 
@@ -197,7 +198,8 @@ def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch, encode):
     size = sum(len(piece.request.body) for piece in read_file(path, 2**20))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert size > 8_000_000 and peak < 1_500_000
+    buffers = 2**20 if sys.version_info >= (3, 14) else 0  # there each has 128 KiB
+    assert size > 8_000_000 and peak < 1_500_000 + buffers
 
 
 def test_a_pipe_is_read_too(tmp_path):

@@ -53,6 +53,8 @@ class Recent(OrderedDict[K, tuple[V, int]], Generic[K, V]):
         return entry[0]
 
     def put(self, key: K, value: V, weight: int) -> None:
+        if key in self:
+            self.take(key)
         self[key] = value, weight
         self._room -= weight + _ENTRY_OVERHEAD
         while self._room < 0:

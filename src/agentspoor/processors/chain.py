@@ -34,9 +34,10 @@ _WORTH_SCANNING_AHEAD = 32  # spans
 class _Passage:
     """One span on its way. Each stage sets its own fields."""
 
-    __slots__ = ("content", "dialect", "draft", "facts", "lifted", "position", "raw", "span")
+    __slots__ = ("content", "conversation", "dialect", "draft", "facts", "lifted", "position", "raw", "span")
     dialect: Dialect | None
     content: Content | None
+    conversation: str  # as sent
     lifted: Lifted | None
     draft: Draft  # of a log record
     span: Span  # redacted
@@ -74,6 +75,7 @@ class Chain:
         processed = []
         for group in _groups(spans):
             passages = self._each(self._read_span, self._customized(group, dropped), dropped)
+            passages = self._each(self._follow, passages, dropped)
             if len(group) >= _WORTH_SCANNING_AHEAD:
                 unredacted = [passage.lifted.span if passage.lifted else passage.raw for passage in passages]
                 self._redactor.scan_ahead(unredacted, _new_prose(passages))
@@ -137,29 +139,40 @@ class Chain:
     def _read(self, passage: _Passage) -> _Passage:
         dialect = passage.dialect = dialect_of(passage.raw)
         passage.content = dialect.content(passage.raw) if dialect else None
+        passage.conversation = self._turns.link(passage.raw, passage.content)
         return passage
 
     def _read_span(self, passage: _Passage) -> _Passage:
         raw, content = passage.raw, self._read(passage).content
         is_a_tool_call = content and content.tool_name
         passage.lifted = lift_histories(raw) if passage.dialect and not is_a_tool_call else None
+        return passage
+
+    def _follow(self, passage: _Passage) -> _Passage:
+        """Once all are read, since the root that names a trace's conversation is its last span."""
+        raw, content = passage.raw, passage.content
+        conversation = passage.conversation = passage.conversation or self._turns.conversation_of(
+            raw.trace_id
+        )
         if content and (content.user_text or content.output_text):
-            question = self._turns.follow(raw, content)
-            if question and content.user_text:
-                self._redactor.note_reply(raw.trace_id, question, content.user_text)
+            earlier = self._turns.follow(raw, content, conversation)
+            if earlier and content.user_text:
+                self._redactor.note_reply(raw.trace_id, conversation, earlier, content.user_text)
         return passage
 
     def _redact(self, passage: _Passage) -> _Passage:
         raw, content, lifted = passage.raw, passage.content, passage.lifted
         tool_name = content.tool_name if content else ""
-        span = self._redactor.redact_span(lifted.span if lifted else raw, tool_name)
+        span = self._redactor.redact_span(lifted.span if lifted else raw, tool_name, passage.conversation)
         if lifted and lifted.put_back(span) > self._redactor.longest:  # it must be cut as one text
             self._redactor.uncount("".join(self._redactor.walk.hidden))
-            span = self._redactor.redact_span(raw, tool_name)
+            span = self._redactor.redact_span(raw, tool_name, passage.conversation)
         return self._keep(passage, span)
 
     def _draft(self, passage: _Passage) -> _Passage:
-        passage.draft = self._records.draft(passage.raw, passage.content.tool_name if passage.content else "")
+        raw, tool_name = passage.raw, passage.content.tool_name if passage.content else ""
+        conversation = passage.conversation or self._turns.conversation_of(raw.trace_id)
+        passage.draft = self._records.draft(raw, tool_name, conversation)
         return passage
 
     def _finish(self, passage: _Passage) -> _Passage:

@@ -80,6 +80,8 @@ def read_documents(path: Path) -> Iterator[tuple[int, str, Any]]:
             data, end = decoder.raw_decode(text, start)
             msgspec.json.encode(data)
         except json.JSONDecodeError as error:
+            if error.msg.startswith("Illegal trailing comma"):  # from Python 3.13 on, it points at the comma
+                error = json.JSONDecodeError(error.msg, text, len(text) - len(text[error.pos + 1 :].lstrip()))
             at = text[error.pos : error.pos + 1]
             hint = next((f" ({hint})" for marks, hint in _HINTS.items() if at and at in marks), "")
             begins = f", in the case that begins on line {line}" if error.lineno != line else ""

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
 from difflib import get_close_matches
+from itertools import chain
 from typing import TypeVar, get_args
 
 import msgspec
@@ -20,7 +21,7 @@ from agentspoor.processors.audit.events import (
 from agentspoor.processors.audit.identity import Fingerprints, as_number, field_at
 from agentspoor.processors.audit.impersonal import FINGERPRINT_START, kept_id, move_pseudonyms
 from agentspoor.processors.audit.settings import AuditSettings
-from agentspoor.processors.dialects.values import MAX_LABEL_LENGTH, parsed
+from agentspoor.processors.dialects.values import MAX_LABEL_LENGTH, label, parsed
 from agentspoor.processors.model import Attributes, Resource, Scope, Span, Value
 from agentspoor.processors.redaction import Redactor
 from agentspoor.processors.redaction.content import DROPPED
@@ -30,6 +31,7 @@ from agentspoor.processors.validity import LATEST_TIME
 T = TypeVar("T", bound=str)
 
 MAX_EVENT_BYTES = 2**20
+_MAX_DEPTH = 300
 PAYLOAD_KEYS = ("payload", "arguments")  # under which a payload is redacted
 
 EVENT_TYPES: tuple[SentType, ...] = get_args(SentType)
@@ -129,8 +131,9 @@ class EventReader:
     def redact(self, fields: Attributes, tool: str = "", resource: Resource = _NO_RESOURCE) -> Attributes:
         """As the attributes of a span, so that one set of rules governs both."""
         trace_id = _text(fields.get("trace_id") or fields.get("action_id"))[:MAX_LABEL_LENGTH]
+        check_depth(fields)
         span = Span(trace_id, "", "", "", "unspecified", 0, 0, "unset", "", fields, resource, _NO_SCOPE)
-        return self._redactor.redact_span(span, tool).attributes
+        return self._redactor.redact_span(span, tool, label(fields, "conversation_id")).attributes
 
     def _keep_labels(self, raw: Attributes, hidden: Attributes, tool: str, resource: Resource) -> None:
         """`content: drop` knows a label by its key, and does not know all of the ledger's."""
@@ -191,6 +194,18 @@ class EventReader:
         _take_rest(event, rest)
         move_pseudonyms(event, self.identity_key)
         return event
+
+
+def check_depth(value: object) -> None:
+    """Python's own limit differs between its versions."""
+    level = [value]
+    for _ in range(_MAX_DEPTH):
+        members = (
+            one.values() if type(one) is dict else one for one in level if isinstance(one, dict | list)
+        )
+        if not (level := [*chain.from_iterable(members)]):
+            return
+    raise RecursionError(f"nested more than {_MAX_DEPTH} levels deep")
 
 
 def _undone(kind: str, raw: Attributes) -> Value:

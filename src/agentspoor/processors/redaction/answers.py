@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import pairwise
 
 from agentspoor.processors.cache import Memo
 from agentspoor.processors.model import LOG_BODY
@@ -11,16 +10,17 @@ from agentspoor.processors.redaction.escapes import without_backslashes
 from agentspoor.processors.redaction.hiding import PSEUDONYM, Hider
 from agentspoor.processors.redaction.lessons import Taught, no_bsn, taught_by_answer
 from agentspoor.processors.redaction.match import KEPT
+from agentspoor.processors.redaction.open_questions import LONGEST_LATE_REPLY, LOOK_BACK, open_question
 from agentspoor.processors.redaction.rules.questions import LONGEST_QUESTION, answers_to, value_start
 from agentspoor.processors.redaction.scan import Scan
 
 _USER_ROLES = frozenset({"user", "human", "customer", "HumanMessage", "user-prompt", "USER"})
 _AGENT_ROLES = frozenset({"assistant", "ai", "model", "agent", "bot", "AIMessage", "response", "ASSISTANT"})
 
-LONGEST_MESSAGE = 600  # of one that holds a bare answer
+_LONGEST_MESSAGE = 600  # of one that holds a bare answer
 _LONGEST_VALUE, _SHORT_RECORD = 60, 200  # the same from a tool or an agent, and with its ids
 _MOST_METADATA = 4000  # characters before what a message says
-_LOOK_BACK = 3  # messages, for the question
+_MOST_SILENT = 3  # messages without text between a question and its answer
 _BEFORE_WHAT_IS_SAID = (
     # It starts at the separator, which a search finds faster than a word.
     r"""(?::(?<=["']:)(?:(?<=content..)|(?<=text..)|(?<=message..)|(?<=parts..))\s*+\[?\s*+"""
@@ -43,7 +43,8 @@ def has_both_roles(strings: list[str]) -> bool:
 
 def in_data(data: str, hider: Hider) -> list[tuple[int, Scan]]:
     """For a conversation anywhere in JSON or a repr: a part that holds what it teaches, if anything."""
-    taught = _taught(pairwise([said[1] or said[2] for said in _SAID.finditer(data)]), hider, is_escaped=True)
+    texts = [said[1] or said[2] for said in _SAID.finditer(data)]
+    taught = _taught(_neighbours([("", text) for text in texts]), hider, is_escaped=True)
     return [(0, Scan("", "", b"", taught=frozenset(taught)))] if taught else []
 
 
@@ -53,31 +54,40 @@ def in_messages(
     """For the elements of a history, each in JSON, from the number `first` on."""
     taught: set[Taught] = set()
     for number, message in enumerate(new, first):
-        if reply := _possible_answer(message):
-            for question in _questions(map(message_at, range(number)[: -_LOOK_BACK - 1 : -1])):
+        role = _role_in(message, 0, _MOST_METADATA)
+        is_users = role is None or role[1] in _USER_ROLES
+        if reply := _possible_answer(message, is_users):
+            earlier = range(number)[::-1]
+            for question in _questions(map(message_at, earlier[:_MOST_SILENT])):
+                taught.update(_answered(question, reply, hider))
+            if is_users and (question := _still_open(map(message_at, earlier[: 2 * LOOK_BACK]), reply)):
                 taught.update(_answered(question, reply, hider))
     return taught
 
 
-def _possible_answer(message: str) -> str:
+def _possible_answer(message: str, is_users: bool) -> str:
     """A user may go on after the value. A tool or an agent says a lot, so there it must be about all."""
-    role = _role_in(message, 0, _MOST_METADATA)
-    is_users = role is None or role[1] in _USER_ROLES
     says = says_something(message, 0, _MOST_METADATA) if is_users or len(message) < _SHORT_RECORD else None
     if says is None or message.startswith(("{", "[{"), says.end()):
         return ""
-    longest = LONGEST_MESSAGE if is_users else _LONGEST_VALUE
+    longest = _LONGEST_MESSAGE if is_users else _LONGEST_VALUE
     said = _SAID.match(message, says.start(), says.end() + longest + 1)
     return without_backslashes(said[1] or said[2]) if said and value_start(message, says.end()) else ""
 
 
-def in_turn(question: str, reply: str, hider: Hider) -> set[Taught]:
-    return _taught([(question, reply)], hider)
-
-
 def remembered(hider: Hider) -> Memo[tuple[str, str], set[Taught]]:
     """What each pair of messages teaches. Every later span repeats the pair."""
-    return Memo(lambda pair: in_turn(*pair, hider), lambda pair: len(pair[0]) + len(pair[1]), 4 << 20)
+    return Memo(lambda pair: _taught([pair], hider), lambda pair: len(pair[0]) + len(pair[1]), 4 << 20)
+
+
+def in_turn(earlier: Sequence[str], reply: str, known: Memo[tuple[str, str], set[Taught]]) -> set[Taught]:
+    """For a reply to messages that are not beside it, last first."""
+    if len(reply) > _LONGEST_MESSAGE or (value := _values[reply]) is None:
+        return set()
+    taught = known[earlier[0], reply]
+    if value and (question := _still_open(earlier, value)):
+        return taught | known[question, reply]
+    return taught
 
 
 def in_attributes(messages: list[tuple[str, str]], known: Memo[tuple[str, str], set[Taught]]) -> set[Taught]:
@@ -89,12 +99,41 @@ def _neighbours(messages: list[tuple[str, str]]) -> Iterator[tuple[str, str]]:
     positions = [_position(key) for key, _ in messages]
     texts = [text for _, text in messages]
     numbered = dict(zip(positions, texts, strict=True))  # attributes come in any order
-    for index, (position, text) in enumerate(zip(positions, texts, strict=True)):
-        if len(text) <= LONGEST_MESSAGE:
-            if position:
-                yield numbered.get((position[0], position[1] - 1), ""), text
-            elif index:
-                yield texts[index - 1], text
+
+    def before(index: int) -> Iterator[str]:
+        if position := positions[index]:
+            numbers = range(position[1])[: -2 * LOOK_BACK : -1]
+            return (numbered.get((position[0], number), "") for number in numbers)
+        return reversed(texts[max(0, index - LOOK_BACK) : index])
+
+    for index, text in enumerate(texts):
+        # A tool's result follows a message without text, and so answers nothing.
+        could_answer = len(text) <= _LONGEST_MESSAGE and (value := _values[text]) is not None
+        if could_answer and (last := next(before(index), "")):
+            yield last, text
+            if value and (question := _still_open(before(index), value)):
+                yield question, text
+
+
+def _still_open(last_first: Iterable[str], reply: str) -> str:
+    return open_question(filter(None, map(_text_of, last_first)), reply)
+
+
+def _text_of(message: str) -> str:
+    if not message.startswith(("{", "[{")):
+        return message
+    return without_backslashes(" ".join(map("".join, _SAID.findall(message[:_MOST_METADATA]))))
+
+
+def _as_a_value(reply: str) -> str | None:
+    """What it says, if that is short enough to answer an open question. None if it can answer none at all."""
+    text = _text_of(reply)
+    if value_start(text) is None and not reply.startswith(("{", "[")):
+        return None
+    return text if len(text) <= LONGEST_LATE_REPLY and value_start(text) is not None else ""
+
+
+_values = Memo(_as_a_value, len, 2 * 2**20)
 
 
 @lru_cache(maxsize=4096)
@@ -106,7 +145,7 @@ def _position(key: str) -> tuple[str, int] | None:
 def _taught(pairs: Iterable[tuple[str, str]], hider: Hider, *, is_escaped: bool = False) -> set[Taught]:
     taught: set[Taught] = set()
     for question, reply in pairs:
-        if len(reply) > LONGEST_MESSAGE:
+        if len(reply) > _LONGEST_MESSAGE:
             continue
         if reply[:1] == "{" or (reply[:1] == "[" and not PSEUDONYM.match(reply)):
             taught |= in_messages([reply], 1, [question].__getitem__, hider)

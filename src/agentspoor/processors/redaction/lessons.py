@@ -77,10 +77,15 @@ def _taught_by(value: str, match: Match) -> Iterator[Taught]:
                 words = words_of(part)
                 if 0 < len(words) <= _MOST_WORDS:
                     yield Taught(words, PERSON, match.action if match.type == PERSON else None)
+                if match.type == PERSON and "-" in part:  # a double name is often shortened
+                    halves = (half for half in words if len(half) > 3 and not people.is_also_a_word(half))
+                    yield from (Taught((half,), PERSON, match.action) for half in halves)
         if match.type == PERSON:
             return
     if match.type == "ADDRESS" and (street := words_of(street_in(value))):
         yield Taught(street, match.type, match.action)
+        if not all(map(people.is_also_a_word, short := street[:-1])) and len("".join(short)) > 5:
+            yield Taught(short, match.type, match.action)  # without "Road"
     shown = words_of(match.replacement) if match.action == "mask" else ()  # or a mask would be masked again
     for words in _spellings(value, match.type) - {shown, ("".join(shown),)}:
         yield Taught(words, match.type, match.action, match.replacement, is_guess=match.rule == BARE_BSN)
@@ -112,7 +117,7 @@ def _stands_out(joined: str, words: int, type: str) -> bool:
     if type == "FIELD" and not joined.isdigit():  # somebody chose to hide it, and a diagnosis is a word too
         return len(joined) >= 3 and not (is_a_word and people.is_an_everyday_word(joined))
     if type == SECRET and _is_a_pin(joined):
-        return words == 1
+        return words in (1, len(joined))
     return len(joined) >= (6 if type == SECRET else 5) and not (is_a_word and people.is_also_a_word(joined))
 
 

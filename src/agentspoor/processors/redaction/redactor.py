@@ -8,8 +8,9 @@ from agentspoor.processors.model import Span
 from agentspoor.processors.redaction import answers, field_rules, schemas
 from agentspoor.processors.redaction.fields import Fields
 from agentspoor.processors.redaction.hiding import Hider
-from agentspoor.processors.redaction.lessons import MOST_VALUES_OF_A_TRACE, NO_LESSON, Lesson, Taught
+from agentspoor.processors.redaction.lessons import NO_LESSON, Lesson, Taught
 from agentspoor.processors.redaction.match import KEPT, PERSON, WITHHELD, Match, rewrite
+from agentspoor.processors.redaction.memory import Memory
 from agentspoor.processors.redaction.prose import ProseFinder
 from agentspoor.processors.redaction.scan import counts
 from agentspoor.processors.redaction.schemas import Mark
@@ -20,7 +21,6 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _CUES = ("", "born ", "zip ", "phone ", "user id ", "identity number ")
-_MOST_TRACES = 4096
 _MOST_TALLIES = 4096
 
 
@@ -33,7 +33,7 @@ class Redactor:
         self._hider = Hider(settings, key)
         self._prose = ProseFinder(settings, self._hider)
         self._answered = answers.remembered(self._hider)
-        self._lessons: dict[str, Lesson] = {}
+        self._memory = Memory()
         self.marks: frozenset[Mark] = frozenset()
         self._counts: Counter[str] = Counter()
         self._tallies: list[str] = []
@@ -43,15 +43,17 @@ class Redactor:
         """Makes these spans cheaper to redact."""
         self.walk.scan_ahead(spans, prose)
 
-    def redact_span(self, span: Span, tool_name: str = "", question: str = "") -> Span:
+    def redact_span(
+        self, span: Span, tool_name: str = "", conversation: str = "", earlier: Sequence[str] = ()
+    ) -> Span:
         """A redacted copy. The span, and all that it shares with others, stays as it is.
 
-        Its first message may answer the `question`.
+        Its first message may answer the `earlier` ones, which are last first.
         """
-        remembered = self._lessons.get(span.trace_id, NO_LESSON)
-        redacted = self._until_learned(Walk.span, span, tool_name, remembered, question)
+        remembered = self._memory.recall(span.trace_id, conversation)
+        redacted = self._until_learned(Walk.span, span, tool_name, remembered, earlier)
         if self.walk.lesson is not remembered:
-            self._remember(span.trace_id, self.walk.lesson)
+            self._memory.keep(span.trace_id, conversation, self.walk.lesson)
         self._count()
         return redacted
 
@@ -62,15 +64,15 @@ class Redactor:
         self._count()
         return redacted
 
-    def note_reply(self, trace_id: str, question: str, reply: str) -> None:
+    def note_reply(self, trace_id: str, conversation: str, earlier: Sequence[str], reply: str) -> None:
         """For a reply in this trace, before its spans are redacted.
 
-        The question may not be the last one that was asked, so it can hide a value but not clear one.
+        The last question may not be among the `earlier` ones, so they can hide a value but not clear one.
         """
-        if taught := {value for value in answers.in_turn(question, reply, self._hider) if value.type != KEPT}:
-            lesson = self._lessons.get(trace_id, NO_LESSON)
-            if new := taught - lesson.taught:
-                self._remember(trace_id, lesson.extended(new))
+        if taught := answers.in_turn(earlier, reply, self._answered):
+            lesson = self._memory.recall(trace_id, conversation)
+            if new := [value for value in taught - lesson.taught if value.type != KEPT]:
+                self._memory.keep(trace_id, conversation, lesson.extended(new))
 
     def uncount(self, tally: str) -> None:
         """For a result that is not used."""
@@ -146,19 +148,13 @@ class Redactor:
         )
         return Walk(settings, fields, self._prose, self._hider)
 
-    def _remember(self, trace_id: str, lesson: Lesson) -> None:
-        if len(lesson.taught) <= MOST_VALUES_OF_A_TRACE:
-            self._lessons[trace_id] = lesson
-            if len(self._lessons) > _MOST_TRACES:
-                del self._lessons[next(iter(self._lessons))]
-
     def _until_learned(
         self,
         visit: Callable[[Walk, T, str], R],
         subject: T,
         tool_name: str,
         lesson: Lesson,
-        question: str = "",
+        earlier: Sequence[str] = (),
     ) -> R:
         """Redacts again whenever the subject itself teaches something new."""
         while True:
@@ -168,8 +164,8 @@ class Redactor:
             taught, messages = walk.taught, walk.messages
             if len(messages) > 1:
                 taught |= answers.in_attributes(messages, self._answered)
-            if question and messages and len(reply := messages[0][1]) <= answers.LONGEST_MESSAGE:
-                taught |= self._answered[question, reply]
+            if earlier and messages:
+                taught |= answers.in_turn(earlier, messages[0][1], self._answered)
             if not taught or not (new := taught - lesson.taught):
                 return result
             if values := [value for value in new if isinstance(value, Taught)]:

@@ -37,7 +37,7 @@ def _date(year: str, short_year: str = "") -> str:
 
 DATE = _date(
     r"(?:19|20)\d\d",
-    rf"|\d\d?[./-]\d\d?[./-]\d\d|{_DAY} {_MONTH} '?\d\d|(?:19|20)\d{{6}}|\d{{4}}(?:19|20)\d\d",
+    rf"|\d\d?[./-]\d\d?[./-]\d\d|{_DAY}(?: of)? {_MONTH} '?\d\d|(?:19|20)\d{{6}}|\d{{4}}(?:19|20)\d\d",
 )
 
 

@@ -113,6 +113,7 @@ _QUESTIONS = (
         PERSON,
         r"(?:(?:first|last|full|family|given|middle|maiden) |sur)name|(?:your|uw|je|jouw) (?:name|naam)"
         "|(?:voor|achter|meisjes|volledige )naam|name and (?:date of )?birth|naam en geboorte"
+        "|name (?:is|was|should|did) [a-z ]{0,30}(?:under|book|reserv)|name on (?:the|your)|naam staat"
         "|am i (?:speak|talk|chatt)ing (?:with|to)|spreek ik",
         rf"{_NAME}(?: {_NAME}){{0,3}}",
         ("last name", "Park"),
@@ -140,7 +141,7 @@ _asked = PatternSet(
     pattern
     for question in _QUESTIONS
     for pattern in (
-        rf"(?i)(?:\b|\\n){_REQUEST}[ ':,][^.?!]*\b(?:{question.subject})",
+        rf"(?i)(?:\b|\\n){_REQUEST}[ ':,](?:[^.?!]|(?:\n|\\n) *\d\.)*\b(?:{question.subject})",
         rf"(?i)\b(?:{question.subject})[a-z]*(?: number| code)?(?:(?:,| and| en)(?: [a-z]+,?){{1,4}})?"
         r"(?:\?|,? (?:please|graag))",
     )
@@ -167,19 +168,22 @@ _is_a_reply = re.compile(rf"(?i)(?:^| )(?:{_REPLY_WORDS})(?:[ .,!?]|$)").search
 _is_an_interjection = re.compile(
     r"(?i)h+m+|u+h*m*|e+h+m*|[oa]h+|oops|well|good|great|fine|(?:al)?right|perfect|sorry|nou|tja|oei|goed|helaas"
 ).fullmatch
+CORRECTION = r"(?>(?i:sorry|oops|no|wait|actually|i meant?|nee|oeps|ik bedoel)[,.!:]? ){1,3}+(?=\S{0,40}\d)"
 # Its group is the word after it, if that is followed as the first word of a sentence is.
 _LEAD_IN = re.compile(
-    r"\s*+(?>(?i:yes|sure|ok|okay|of course|certainly|ja|hoor|natuurlijk|zeker)[,.!]? )*+"
+    rf"\s*+(?>{CORRECTION})?+(?>(?i:yes|sure|ok|okay|of course|certainly|ja|hoor|natuurlijk|zeker)[,.!]? )*+"
     r"(?>(?i:(?:it|that)(?:['\u2019]?s| is)|(?:dat|het|die) is) )?+[\"'`]?+"
     r"(?=([A-Za-z]++)(?:[,.!]? (?:[a-z]++|I)\b|['\u2019])|[^\s*\0])"
 ).match
 _THANKS = re.compile(r"(?i),? (?:thanks|thank you|bedankt)[.!]?\s*\Z")
 _WORD = re.compile(r"(?!\d[.)] )(?<!\S)\S+")  # not the number of an item in a list
 _ENDS_A_CLAUSE = re.compile(r"""(?i)(?<=[!?])|["'`]?(?:[.,;!]|\s*(?:\n|\Z)| (?:and|but|en|maar) )""").match
+_ENDS_AN_ITEM = re.compile(r" *+\r?\n\d[.)] ").match
 _is_between_values = re.compile(
     r"(?i)(?:and|en|[&/-]|exp|cv[vc]:?|\d\d?/(?:20)?\d\d|\w[\w.+-]*@[\w.-]+\w)[,.]?"
 ).fullmatch
-_HIDDEN = re.compile(rf"\[(?:REDACTED|DROPPED|{TYPE_FORM}:{DIGEST_FORM})\]|\0|\*{{3}}")
+HIDDEN = rf"\[(?:REDACTED|DROPPED|{TYPE_FORM}:{DIGEST_FORM})\]|\0|\*{{3}}"
+_HIDDEN = re.compile(HIDDEN)
 _ZIP_AFTER_A_TOWN = re.compile(r"(?:,? [A-Z][A-Za-z]*){1,4},? (\d{5}(?:-\d{4})?)\b").match
 _MOST_WORDS = 8  # of one value
 
@@ -196,13 +200,22 @@ def answers_to(message: str, reply: str) -> tuple[Answer, ...]:
     """The values that the message asked for, if the reply begins with them."""
     if (start := value_start(reply)) is None:
         return ()
-    asked = _asked_in(question := message[-LONGEST_QUESTION:])
-    if asked and _OTHER_QUESTION.search(question):
-        asked = _asked_in(_OTHER_QUESTION.sub("what", question))
+    asked = _asked_in(message)
     return _values(reply[: start + _LONGEST_ANSWER + 1], start, asked) if asked else ()
 
 
-def _asked_in(question: str) -> frozenset[int]:
+def types_asked_in(message: str) -> set[str]:
+    return {_QUESTIONS[index].type for index in _asked_in(message)}
+
+
+def _asked_in(message: str) -> frozenset[int]:
+    asked = _subjects(question := message[-LONGEST_QUESTION:])
+    if asked and _OTHER_QUESTION.search(question):
+        return _subjects(_OTHER_QUESTION.sub("what", question))
+    return asked
+
+
+def _subjects(question: str) -> frozenset[int]:
     return frozenset(index // 2 for index in _asked(question.encode(errors="replace")))
 
 
@@ -244,10 +257,17 @@ def _longest_value(
         said = reply[start : words[count - 1].end()]
         for question in questions:
             value = said.rstrip(".,;\"'`" if question.check is _is_a_password else ".,;\"'`!")
-            goes_on = start + len(said) < len(reply.rstrip())
+            goes_on = _goes_on(reply, start + len(said), value)
             if re.fullmatch(question.shape, value) and _is_a_value(value, question, goes_on):
                 return count, start + len(value), question
     return None
+
+
+def _goes_on(reply: str, end: int, value: str) -> bool:
+    """An item of a list stands alone, unless it has an ordinary word: it may answer any question."""
+    if _ENDS_AN_ITEM(reply, end):
+        return any(map(people.is_also_a_word, re.findall(r"\w+", value)))
+    return end < len(reply.rstrip())
 
 
 def _is_a_value(value: str, question: _Question, goes_on: bool) -> bool:

@@ -1,0 +1,73 @@
+"""What traces have taught, and what a conversation passes on from one of its traces to the next."""
+
+from collections.abc import Set
+
+from msgspec import Struct
+
+from agentspoor.processors.redaction.lessons import MOST_VALUES_OF_A_TRACE, NO_LESSON, Lesson, Taught
+from agentspoor.processors.redaction.match import KEPT
+
+_MOST_TRACES = _MOST_CONVERSATIONS = 4096
+_MOST_VALUES_OF_A_CONVERSATION = 64  # the latest
+# One id may be given to all conversations, so what a trace is passed takes no room from its own values.
+_MOST_PASSED_TO_A_TRACE = 128
+
+
+class _OfTrace(Struct, gc=False):
+    lesson: Lesson = NO_LESSON
+    conversation: str = ""
+    passed: int = 0  # values of the lesson that came from a conversation
+
+
+class _OfConversation(Struct, gc=False):
+    oldest_first: list[Taught]
+    values: frozenset[Taught]
+
+
+class Memory:
+    def __init__(self) -> None:
+        self._traces: dict[str, _OfTrace] = {}
+        self._conversations: dict[str, _OfConversation] = {}
+
+    def recall(self, trace_id: str, conversation: str) -> Lesson:
+        own = self._traces.get(trace_id or conversation)
+        if not conversation:
+            return own.lesson if own else NO_LESSON
+        if own and not own.conversation:  # its first spans did not say whose they are
+            own.conversation = conversation
+            self._pass_on(conversation, own.lesson.taught)
+        if conversation not in self._conversations and (first := self._traces.get(conversation)):
+            self._pass_on(conversation, first.lesson.taught)  # it goes by the id of this trace
+        lesson, shared = own.lesson if own else NO_LESSON, self._conversations.get(conversation)
+        if shared is None or shared.values <= lesson.taught:
+            return lesson
+        own = own or self._new(trace_id, conversation)
+        new = shared.values - lesson.taught
+        if own.passed + len(new) <= _MOST_PASSED_TO_A_TRACE:
+            own.lesson, own.passed = lesson.extended(new), own.passed + len(new)
+        return own.lesson
+
+    def keep(self, trace_id: str, conversation: str, lesson: Lesson) -> None:
+        """The recalled lesson, with what a span has added."""
+        own = self._traces.get(trace_id or conversation) or self._new(trace_id, conversation)
+        if len(lesson.taught) - own.passed <= MOST_VALUES_OF_A_TRACE:
+            if conversation:
+                self._pass_on(conversation, lesson.taught - own.lesson.taught)
+            own.lesson = lesson
+
+    def _new(self, trace_id: str, conversation: str) -> _OfTrace:
+        own = self._traces[trace_id or conversation] = _OfTrace(conversation=conversation)
+        if len(self._traces) > _MOST_TRACES:
+            del self._traces[next(iter(self._traces))]
+        return own
+
+    def _pass_on(self, conversation: str, taught: Set[Taught]) -> None:
+        """Only what hides a value, and none of a list of people that would push out the customer's own."""
+        shared = self._conversations.pop(conversation, None) or _OfConversation([], frozenset())
+        new = [value for value in taught - shared.values if value.type != KEPT]
+        if 0 < len(new) <= _MOST_VALUES_OF_A_CONVERSATION:
+            latest = (shared.oldest_first + new)[-_MOST_VALUES_OF_A_CONVERSATION:]
+            shared = _OfConversation(latest, frozenset(latest))
+        self._conversations[conversation] = shared
+        if len(self._conversations) > _MOST_CONVERSATIONS:
+            del self._conversations[next(iter(self._conversations))]

@@ -11,6 +11,7 @@ from bench.otlp import EXPORT_METHOD, TRANSPORTS, encode
 from bench.product import Product
 from tests.audit.events import post, sql
 from tests.faults.checks import MALFORMED, RAW, assert_unharmed, counted, outcomes, span_names, status
+from tests.in_memory import InMemory
 from tests.spans import Trace, request
 
 DEPTH = 10_000
@@ -114,6 +115,13 @@ def test_deep_nesting_in_an_audit_event_is_refused(product):
         post(product, f'{{"event_type":"intent.recorded","action_id":"a","x":{deep}}}'.encode()).status_code
         == 400
     )
+
+
+def test_an_event_that_is_nested_too_deeply_is_refused_alone():
+    event = '{"event_type": "claim.made", "action_id": "a", "x": %s}'
+    body = f"[{event % 1}, {event % ('[' * 320 + ']' * 320)}]"
+    receipt = InMemory().post(body.encode(), "json", signal="audit")
+    assert (receipt.accepted, receipt.rejected) == (1, 1) and "nested too deeply" in receipt.message
 
 
 @pytest.mark.parametrize("transport", ["grpc", "json"])

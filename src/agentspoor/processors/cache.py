@@ -46,6 +46,9 @@ class Recent(OrderedDict[K, tuple[V, int]], Generic[K, V]):
         super().__init__()
         self._room = max_bytes
 
+    def peek(self, key: K) -> V | None:
+        return entry[0] if (entry := self.get(key)) else None
+
     def take(self, key: K) -> V | None:
         if (entry := self.pop(key, None)) is None:
             return None

@@ -150,14 +150,13 @@ class Chain:
 
     def _follow(self, passage: _Passage) -> _Passage:
         """Once all are read, since the root that names a trace's conversation is its last span."""
-        raw, content = passage.raw, passage.content
-        conversation = passage.conversation = passage.conversation or self._turns.conversation_of(
-            raw.trace_id
-        )
+        raw, content, named = passage.raw, passage.content, passage.conversation
+        conversation = passage.conversation = named or self._turns.conversation_of(raw.trace_id)
         if content and (content.user_text or content.output_text):
-            earlier = self._turns.follow(raw, content, conversation)
-            if earlier and content.user_text:
-                self._redactor.note_reply(raw.trace_id, conversation, earlier, content.user_text)
+            # Another span's id may be one that many traces share, so the trace is asked too.
+            for key in (named,) if named else filter(None, dict.fromkeys((raw.trace_id, conversation))):
+                if (earlier := self._turns.follow(raw, content, key)) and content.user_text:
+                    self._redactor.note_reply(raw.trace_id, conversation, earlier, content.user_text)
         return passage
 
     def _redact(self, passage: _Passage) -> _Passage:

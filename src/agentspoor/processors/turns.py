@@ -8,7 +8,7 @@ from bisect import insort
 from agentspoor.processors.cache import Recent
 from agentspoor.processors.dialects import CONVERSATION_KEYS, continuations
 from agentspoor.processors.dialects.values import label
-from agentspoor.processors.model import Content, Span
+from agentspoor.processors.model import Attributes, Content, Span
 from agentspoor.processors.redaction.rules.questions import LONGEST_QUESTION
 
 _REMEMBERED = 5  # answers of a conversation: a question can be followed by requests to try again
@@ -23,12 +23,14 @@ class Turns:
     def __init__(self, conversation_keys: tuple[str, ...]) -> None:
         self._keys = (*conversation_keys, *CONVERSATION_KEYS)
         self._key_set = frozenset(self._keys)
-        self._conversations = Recent[str, str](_MOST_LINK_BYTES)  # by trace
+        # By trace: a conversation's id, and what a model call continues.
+        self._named = Recent[str, str](_MOST_LINK_BYTES)
+        self._continued = Recent[str, str](_MOST_LINK_BYTES)
         self._traces = Recent[str, str](_MOST_LINK_BYTES)  # by response
         self._said = Recent[str, list[tuple[int, str]]](_MOST_BYTES)
 
     def link(self, raw: Span, content: Content | None) -> str:
-        """The conversation that a span itself names, which then holds for the rest of its trace."""
+        """The conversation that a span itself names. It holds for a trace that continues no other."""
         attributes, trace_id = raw.attributes, raw.trace_id
         named = "" if attributes.keys().isdisjoint(self._key_set) else label(attributes, *self._keys)
         if not trace_id:
@@ -36,21 +38,25 @@ class Turns:
         if content and not content.tool_name:
             if response := continuations.response_id(attributes):
                 self._traces.put(response, trace_id, len(response))
-            if not named and trace_id not in self._conversations:
-                named = self._continued(raw)
-        if named and named != (known := self.conversation_of(trace_id)):
-            self._conversations.put(trace_id, named, len(named))
-            if not known and (said := self._said.take(trace_id)):  # the root, which names it, came last
-                self._note(named, sorted([*said, *(self._said.take(named) or ())]))
+            if not named and trace_id not in self._continued and (earlier := self._earlier(attributes)):
+                self._continued.put(trace_id, earlier, len(earlier))
+        if named and named != (known := self._named.peek(trace_id)):
+            self._named.put(trace_id, named, len(named))
+            if not known and (said := self._said.peek(trace_id)):  # the root, which names it, came last
+                self._note(named, sorted({*said, *(self._said.peek(named) or ())}))
         return named
 
     def conversation_of(self, trace_id: str) -> str:
-        entry = self._conversations.get(trace_id)
-        return entry[0] if entry else ""
+        if earlier := self._continued.peek(trace_id):
+            return self._named.peek(earlier) or earlier
+        return self._named.peek(trace_id) or ""
 
-    def follow(self, raw: Span, content: Content, conversation: str) -> list[str]:
-        """Remembers what the agent says here. Returns the ends of what it said before, last first."""
-        said = self._said.take(key := conversation or raw.trace_id) or []
+    def follow(self, raw: Span, content: Content, key: str) -> list[str]:
+        """Remembers what the agent says here. Returns the ends of what it said before, last first.
+
+        The key is a conversation or a trace.
+        """
+        said = self._said.take(key) or []
         before = [text for end_time, text in reversed(said) if end_time <= raw.start_time]
         # A turn's root repeats the answer of its last model call.
         if (answer := (content.output_text or "")[-LONGEST_QUESTION:]) and not any(
@@ -61,10 +67,10 @@ class Turns:
             self._note(key, said)
         return before
 
-    def _continued(self, raw: Span) -> str:
-        if entry := self._traces.get(continuations.previous_response_id(raw.attributes)):
-            return self.conversation_of(entry[0]) or entry[0]
-        return continuations.providers_conversation_id(raw.attributes)
+    def _earlier(self, attributes: Attributes) -> str:
+        if trace_id := self._traces.peek(continuations.previous_response_id(attributes)):
+            return self.conversation_of(trace_id) or trace_id
+        return continuations.providers_conversation_id(attributes)
 
     def _note(self, key: str, said: list[tuple[int, str]]) -> None:
         del said[:-_REMEMBERED]

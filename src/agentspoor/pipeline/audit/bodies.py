@@ -9,7 +9,7 @@ from agentspoor.pipeline.otlp.decoded import EVERYTHING, MAX_SPANS, Share
 from agentspoor.pipeline.otlp.from_json import read_json
 from agentspoor.pipeline.refusal import Reason, Refusal
 from agentspoor.processors.audit.events import AuditEvent, Source
-from agentspoor.processors.audit.reading import EventReader, InvalidEvent, check_depth
+from agentspoor.processors.audit.reading import EventReader, InvalidEvent
 
 _UNREADABLE = (msgspec.DecodeError, RecursionError)
 
@@ -51,7 +51,7 @@ def _trace_of(fields: object) -> str:
 
 def _items(body: bytes) -> Iterator[tuple[str, object]]:
     try:
-        whole = _decoded(body)
+        whole = read_json(msgspec.json.decode, body)
     except _UNREADABLE as error:
         lines = [(number, line) for number, line in enumerate(body.splitlines(), 1) if line.strip()]
         _check_count(len(lines))
@@ -71,14 +71,9 @@ def _items(body: bytes) -> Iterator[tuple[str, object]]:
 
 def _line(line: bytes) -> object:
     try:
-        return _decoded(line)
+        return read_json(msgspec.json.decode, line)
     except _UNREADABLE as error:
         return InvalidEvent(str(error))
-
-
-def _decoded(body: bytes) -> object:
-    check_depth(value := read_json(msgspec.json.decode, body))
-    return value
 
 
 def _check_count(events: int) -> None:

@@ -9,6 +9,7 @@ import pytest
 from tests.in_memory import InMemory
 from tests.log_records import logs_request, record
 from tests.redaction.test_across_records_and_turns import turn
+from tests.spans import Trace
 
 CHAT = [
     ("Hello", "What is your PIN?"),
@@ -111,3 +112,66 @@ def test_what_is_said_of_a_conversation_loses_its_values():
     assert all(re.fullmatch(r"it read \[PERSON:\w+\] and \[REDACTED\] aloud", text) for text in stored), (
         stored
     )
+
+
+AUDIT_IDS = (
+    *("event_id", "attempt_id", "trace_id", "span_id", "tenant_id", "user_id", "approval_event_id", "actor"),
+    *("approver", "idempotency_key", "external_reference", "tool", "operation", "policy", "input_hash"),
+)
+AN_ID = "zhuxley:7391"
+
+
+def test_an_audit_event_has_the_ids_that_it_would_have_had_before_the_turns():
+    pipeline = InMemory()
+    event = {"conversation_id": "chat-1", "event_type": "claim.made", "action_id": "a", "occurred_at": 1}
+    body = json.dumps(event | dict.fromkeys(AUDIT_IDS, AN_ID)).encode()
+    pipeline.post(body, "json", signal="audit")
+    leaks(pipeline, chat(named))
+    counted = pipeline.redactions.copy()
+    pipeline.post(body, "json", signal="audit")
+    assert pipeline.audit[0] == pipeline.audit[1] and pipeline.redactions == counted
+
+
+def later_turn(attributes):
+    pipeline, trace = InMemory(), Trace()
+    leaks(pipeline, chat(named))
+    pipeline.send(trace.tool(attributes=named(0) | attributes))
+    pipeline.send(trace.tool(attributes=dict.fromkeys(("user.id", "note"), AN_ID)))
+    return [span.attributes for span, _ in pipeline.spans[-2:]]
+
+
+@pytest.mark.parametrize("key", ["user.id", "enduser.id", "tenant.id", "idempotency_key"])
+def test_a_later_turn_keeps_its_ids(key):
+    first, second = later_turn({key: AN_ID})
+    assert first[key] == second["user.id"] == AN_ID
+    assert "zhuxley" not in second["note"]
+
+
+def test_an_id_that_is_dropped_does_not_come_back():
+    pipeline = InMemory(redact={"services": {"bank": {"content": "drop"}}})
+    leaks(pipeline, chat(named))
+    span = Trace().tool(attributes=named(0) | {"policy": "what zhuxley said"})
+    pipeline.send(span, resource={"service.name": "bank"})
+    assert pipeline.spans[-1][0].attributes["policy"] == "[DROPPED]"
+
+
+def test_an_id_still_loses_what_its_own_trace_reveals():
+    stored = later_turn({"user.id": AN_ID, "last_name": "Zhuxley"})
+    assert "zhuxley" not in str(stored).lower()
+
+
+@pytest.mark.parametrize("key", ["session.id", "ai.telemetry.metadata.chatId", "dialog"])
+def test_feedback_names_a_conversation_as_its_first_turn_did(key):
+    pipeline = InMemory(tasks={"conversation_attributes": [key]})
+    for spans in chat(lambda _: {key: AN_ID}):
+        pipeline.send(*spans)
+    feedback = {"conversation_id": AN_ID, "outcome": "failure"}
+    pipeline.post(json.dumps(feedback).encode(), "json", signal="feedback")
+    assert pipeline.verdicts[0].conversation_id == AN_ID
+
+
+def test_a_record_of_no_trace_teaches_one_that_names_no_conversation():
+    pipeline = InMemory()
+    records = record({"last_name": "Zhuxley"}, named(0)), record("done with zhuxley")
+    pipeline.post(logs_request(*records).SerializeToString(), signal="logs")
+    assert "zhuxley" not in pipeline.logs[1].body

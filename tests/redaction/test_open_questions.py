@@ -116,3 +116,14 @@ def test_an_answer_to_something_else_stays(send, chat, value):
 @pytest.mark.parametrize("send", WAYS[:-1])
 def test_a_tools_result_does_not_answer_what_the_user_has_answered(send):
     assert "1250" in str(send(messages_of(f"{PIN}|U 7391|T 1250")))
+
+
+@pytest.mark.parametrize("whole", [{"last_name": "Wexcombe"}, {"password": "wexcombe"}])
+@pytest.mark.parametrize("longer", [{"address": "17 Wexcombe Avenue"}, {"full_name": "Okonjo-Wexcombe"}])
+def test_a_part_of_one_value_does_not_take_the_token_of_another(whole, longer):
+    alone, both = (in_a_span(fields | {"note": "ask wexcombe now"}) for fields in (whole, longer | whole))
+    assert alone[0]["note"] == both[0]["note"] != "ask wexcombe now"
+
+
+def test_a_street_is_shortened_only_by_its_kind():
+    assert in_a_span({"address": "Avenida Paulista 1000", "note": "la avenida"})[0]["note"] == "la avenida"

@@ -17,6 +17,12 @@ _NAMES_SOFTWARE = re.compile(
     r"|finish_reasons?|task_class|function_id|node_id|agent_role|(?:error|exception)_type|environment)$"
 )
 _JOINS_SPANS = re.compile(r"(?:^|_)(?:conversation|session|thread|call|response|task|action|agent)_id$")
+# Rows are joined and found by these too, but a value that their own trace reveals is hidden in them.
+_JOINS_ROWS = re.compile(
+    r"(?:^|_)(?:(?:user|enduser|tenant|event|attempt|trace|span|actor|approver)_id|idempotency_key)$"
+    r"|^(?:tool|operation|policy|decision|currency|input_hash|external_reference|compensates"
+    r"|actor(?:_type)?|approver(?:_role)?)(?:_id)?$"
+)
 _IS_A_LABEL = re.compile(
     r"(?:^|_)(?:ids?|version|outcome|route|namespace|node|operation|time|timestamp|tokens|cost)$"
 )
@@ -37,6 +43,10 @@ def names_software(key: str) -> bool:
 def joins_spans(key: str) -> bool:
     """Its value must come out the same in every span, whatever else each holds."""
     return bool(_JOINS_SPANS.search(snake_case(key[-_LONGEST_LABEL:])))
+
+
+def joins_rows(key: str) -> bool:
+    return bool(_JOINS_ROWS.search(snake_case(key[-_LONGEST_LABEL:])))
 
 
 def _words_kept_under(key: str) -> int:

@@ -11,7 +11,7 @@ from msgspec import Struct
 from agentspoor.processors.redaction import people
 from agentspoor.processors.redaction.folding import fold, searchable
 from agentspoor.processors.redaction.match import KEPT, PERSON, SECRET, Action, Match
-from agentspoor.processors.redaction.rules.addresses import street_in
+from agentspoor.processors.redaction.rules.addresses import is_a_kind_of_street, street_in
 from agentspoor.processors.redaction.rules.births import normalize_date
 from agentspoor.processors.redaction.rules.national_ids import BARE_BSN
 
@@ -33,7 +33,7 @@ class Taught(Struct, frozen=True, gc=False):
     replacement: str = ""  # a name gets its own, since it can join others, and so does a street
     reply: str = ""  # if set, the value is hidden only in this very text
     at: tuple[int, int] = (0, 0)  # there
-    is_guess: bool = False  # gives way to the same words with the type `KEPT`
+    is_guess: bool = False  # gives way to the same words with another type, also `KEPT`
 
 
 @lru_cache(maxsize=4096)
@@ -79,13 +79,14 @@ def _taught_by(value: str, match: Match) -> Iterator[Taught]:
                     yield Taught(words, PERSON, match.action if match.type == PERSON else None)
                 if match.type == PERSON and "-" in part:  # a double name is often shortened
                     halves = (half for half in words if len(half) > 3 and not people.is_also_a_word(half))
-                    yield from (Taught((half,), PERSON, match.action) for half in halves)
+                    yield from (Taught((half,), PERSON, match.action, is_guess=True) for half in halves)
         if match.type == PERSON:
             return
     if match.type == "ADDRESS" and (street := words_of(street_in(value))):
         yield Taught(street, match.type, match.action)
-        if not all(map(people.is_also_a_word, short := street[:-1])) and len("".join(short)) > 5:
-            yield Taught(short, match.type, match.action)  # without "Road"
+        short = street[:-1] if is_a_kind_of_street(street[-1]) else ()  # without "Road"
+        if not all(map(people.is_also_a_word, short)) and len("".join(short)) > 5:
+            yield Taught(short, match.type, match.action, is_guess=True)
     shown = words_of(match.replacement) if match.action == "mask" else ()  # or a mask would be masked again
     for words in _spellings(value, match.type) - {shown, ("".join(shown),)}:
         yield Taught(words, match.type, match.action, match.replacement, is_guess=match.rule == BARE_BSN)
@@ -149,6 +150,9 @@ class Lesson:
         anchors = self.anchors.intersection(words)
         is_many = sum(map(len, map(self._by_anchor.__getitem__, anchors))) > _FEW_VALUES
         return self if is_many else self.values_at(anchors)
+
+    def values_in(self, words: Iterable[str]) -> tuple[Taught, ...]:
+        return self.values_at(self.anchors.intersection(map(str.encode, words)))
 
     def values_at(self, anchors: Iterable[bytes]) -> tuple[Taught, ...]:
         """Of two with the same words, the first wins."""

@@ -11,12 +11,14 @@ _MOST_TRACES = _MOST_CONVERSATIONS = 4096
 _MOST_VALUES_OF_A_CONVERSATION = 64  # the latest
 # One id may be given to all conversations, so what a trace is passed takes no room from its own values.
 _MOST_PASSED_TO_A_TRACE = 128
+_NONE: frozenset[Taught] = frozenset()
 
 
 class _OfTrace(Struct, gc=False):
     lesson: Lesson = NO_LESSON
     conversation: str = ""
     passed: int = 0  # values of the lesson that came from a conversation
+    unconfirmed: frozenset[Taught] = _NONE  # those of them that the trace has not taught itself
 
 
 class _OfConversation(Struct, gc=False):
@@ -45,11 +47,24 @@ class Memory:
         new = shared.values - lesson.taught
         if own.passed + len(new) <= _MOST_PASSED_TO_A_TRACE:
             own.lesson, own.passed = lesson.extended(new), own.passed + len(new)
+            own.unconfirmed |= new
         return own.lesson
+
+    def confirm(self, trace_id: str, conversation: str, taught: Set[object]) -> frozenset[Taught]:
+        """Notes what a trace has `taught` itself. Returns what it still has from its conversation alone."""
+        own = self._traces.get(trace_id or conversation)
+        if own and own.unconfirmed:
+            own.unconfirmed -= taught
+            return own.unconfirmed
+        return _NONE
 
     def keep(self, trace_id: str, conversation: str, lesson: Lesson) -> None:
         """The recalled lesson, with what a span has added."""
         own = self._traces.get(trace_id or conversation) or self._new(trace_id, conversation)
+        if conversation and not trace_id:  # the next line of the same log may name neither
+            loose = self.recall("", "")
+            if new := lesson.taught - own.lesson.taught - loose.taught:
+                self.keep("", "", loose.extended(new))
         if len(lesson.taught) - own.passed <= MOST_VALUES_OF_A_TRACE:
             if conversation:
                 self._pass_on(conversation, lesson.taught - own.lesson.taught)

@@ -42,6 +42,7 @@ class _OfSpan(Struct, gc=False):
 class Draft(Struct, gc=False):
     raw: Span
     tool_name: str
+    conversation: str
     of_span: _OfSpan
     redacted: Span
     tally: str
@@ -81,13 +82,17 @@ class Records:
             may_ask = record.name.startswith("gen_ai.") or _is_said_to_somebody(text[-LONGEST_QUESTION:])
             of_span.said = (text, *of_span.said[: LOOK_BACK - 1]) if may_ask else ()
         tally = "".join(walk.hidden)
-        return Draft(record, tool_name, of_span, redacted, tally, walk.lesson.identity, redactor.marks)
+        return Draft(
+            record, tool_name, conversation, of_span, redacted, tally, walk.lesson.identity, redactor.marks
+        )
 
     def finish(self, draft: Draft) -> Span:
         lesson = draft.of_span.latest
         if lesson.identity is draft.lesson_identity and self._redactor.marks is draft.marks:
             return draft.redacted
-        return self._redactor.redact_again(draft.raw, draft.tool_name, lesson, draft.tally)
+        return self._redactor.redact_again(
+            draft.raw, draft.tool_name, draft.conversation, lesson, draft.tally
+        )
 
     def _close(self, key: tuple[str, str], of_span: _OfSpan) -> None:
         lesson = of_span.earlier or of_span.latest

@@ -54,13 +54,17 @@ class Redactor:
         redacted = self._until_learned(Walk.span, span, tool_name, remembered, earlier)
         if self.walk.lesson is not remembered:
             self._memory.keep(span.trace_id, conversation, self.walk.lesson)
-        self._count()
-        return redacted
+        return self._finished(span, tool_name, conversation, redacted)
 
-    def redact_again(self, span: Span, tool_name: str, lesson: Lesson, tally: str) -> Span:
+    def redact_again(self, span: Span, tool_name: str, conversation: str, lesson: Lesson, tally: str) -> Span:
         """In the place of an earlier result with this tally."""
         self.uncount(tally)
         redacted = self._until_learned(Walk.span, span, tool_name, lesson)
+        return self._finished(span, tool_name, conversation, redacted)
+
+    def _finished(self, span: Span, tool_name: str, conversation: str, redacted: Span) -> Span:
+        if passed := self._memory.confirm(span.trace_id, conversation, self.walk.taught):
+            self.walk.restore_ids(span, tool_name, redacted, passed, conversation)
         self._count()
         return redacted
 
@@ -71,6 +75,7 @@ class Redactor:
         """
         if taught := answers.in_turn(earlier, reply, self._answered):
             lesson = self._memory.recall(trace_id, conversation)
+            self._memory.confirm(trace_id, conversation, taught)
             if new := [value for value in taught - lesson.taught if value.type != KEPT]:
                 self._memory.keep(trace_id, conversation, lesson.extended(new))
 

@@ -1,13 +1,13 @@
 """Visits every place in a span where text can be."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from agentspoor.processors.cache import Memos
+from agentspoor.processors.cache import Memo, Memos
 from agentspoor.processors.model import Attributes, Event, Resource, Scope, Span, Value
 from agentspoor.processors.redaction import answers, content, files, schemas, tables
 from agentspoor.processors.redaction.ahead import Ahead
@@ -16,7 +16,7 @@ from agentspoor.processors.redaction.folding import fold, searchable
 from agentspoor.processors.redaction.hiding import Hider
 from agentspoor.processors.redaction.history import Histories, may_be_history
 from agentspoor.processors.redaction.layouts import SHORTEST_CARD
-from agentspoor.processors.redaction.lessons import NO_LESSON, Lesson, Taught
+from agentspoor.processors.redaction.lessons import NO_LESSON, Lesson, Taught, words_of
 from agentspoor.processors.redaction.match import WITHHELD
 from agentspoor.processors.redaction.prose import ProseFinder
 from agentspoor.processors.redaction.scan import Scan, type_code
@@ -61,6 +61,7 @@ class Walk:
         self._scans = self._scanner.scans
         self._keys = Memos(self._key, 1, 4 << 20)
         self._labels = Memos(self._is_harmless_label, 1, 4 << 20)
+        self._joins_rows = Memo(content.joins_rows, len, 1 << 20)
         self._origins: dict[tuple[int, int], _Origin] = {}  # each holds the objects whose ids are its key
         self._origin_characters = 0
         # Of the pass at hand:
@@ -113,6 +114,31 @@ class Walk:
                 for link in span.links
             ]
         return redacted
+
+    def restore_ids(
+        self, span: Span, tool_name: str, redacted: Span, passed: Set[Taught], conversation: str
+    ) -> None:
+        """After `span`. Ids must read as in the turns before, so the values `passed` on leave them alone."""
+        ids = {
+            key: value
+            for key, value in span.attributes.items()
+            if (self._joins_rows[key] or value == conversation)
+            and redacted.attributes.get(key, value) != value
+            and not passed.isdisjoint(self.lesson.values_in(words_of(str(value))))
+        }
+        if not ids:
+            return
+        if self._may_drop and self._drops_content(span):
+            ids = self._dropper.drop(replace(span, attributes=ids)).attributes
+        top = self._fields.of_tool(self._root, tool_name) if tool_name else self._root
+        lesson, hidden, messages = self.lesson, self.hidden, self.messages
+        self.hidden, self.messages = [], []
+        self._attributes(top, ids)
+        for tally in filter(hidden.__contains__, self.hidden):
+            hidden.remove(tally)
+        self.lesson, self.hidden = NO_LESSON.extended(lesson.taught - passed), hidden
+        redacted.attributes |= self._attributes(top, ids)
+        self.lesson, self.messages = lesson, messages
 
     def whole_text(self, text: str, _tool_name: str) -> Scan:
         scan = self._scans[self._root][text]

@@ -34,6 +34,7 @@ _LINE_WITH_A_STREET = re.compile(
     r"|((?:[123]e )?[^\d,\n]{2,60}?)(?: nr\.?| nummer)? ?\d"
 )
 
+is_a_kind_of_street = re.compile(f"{_STREET}|{_DUTCH_STREET}").fullmatch
 _is_a_unit = re.compile(rf"(?i){_UNIT}|flat|unit|floor|room|building|kamer").fullmatch
 _ends_as_a_street = re.compile(rf"(?i)...(?:{_DUTCH_STREET})\Z").search
 _is_prose_word = re.compile(

@@ -11,12 +11,13 @@ _MOST_TRACES = _MOST_CONVERSATIONS = 4096
 _MOST_VALUES_OF_A_CONVERSATION = 64  # the latest
 # One id may be given to all conversations, so what a trace is passed takes no room from its own values.
 _MOST_PASSED_TO_A_TRACE = 128
+_MOST_NAMES = 2  # of a trace's conversation: the provider's, and the program's own
 _NONE: frozenset[Taught] = frozenset()
 
 
 class _OfTrace(Struct, gc=False):
     lesson: Lesson = NO_LESSON
-    conversation: str = ""
+    conversations: tuple[str, ...] = ()
     passed: int = 0  # values of the lesson that came from a conversation
     unconfirmed: frozenset[Taught] = _NONE  # those of them that the trace has not taught itself
 
@@ -35,8 +36,8 @@ class Memory:
         own = self._traces.get(trace_id or conversation)
         if not conversation:
             return own.lesson if own else NO_LESSON
-        if own and not own.conversation:  # its first spans did not say whose they are
-            own.conversation = conversation
+        if own and conversation not in own.conversations and len(own.conversations) < _MOST_NAMES:
+            own.conversations += (conversation,)  # its first spans did not name it
             self._pass_on(conversation, own.lesson.taught)
         if conversation not in self._conversations and (first := self._traces.get(conversation)):
             self._pass_on(conversation, first.lesson.taught)  # it goes by the id of this trace
@@ -71,7 +72,8 @@ class Memory:
             own.lesson = lesson
 
     def _new(self, trace_id: str, conversation: str) -> _OfTrace:
-        own = self._traces[trace_id or conversation] = _OfTrace(conversation=conversation)
+        own = self._traces[trace_id or conversation] = _OfTrace()
+        own.conversations = (conversation,) if conversation else ()
         if len(self._traces) > _MOST_TRACES:
             del self._traces[next(iter(self._traces))]
         return own

@@ -91,7 +91,7 @@ _QUESTIONS = (
     _Question(
         "ADDRESS",
         "zip|post(?:al)? ?code|house number|huisnummer",
-        f"{POSTCODE}|{HOUSE_NUMBER}",
+        rf"{POSTCODE}|{HOUSE_NUMBER}|\d{{4}} ?[A-Z]{{2}} (?:nummer |nr\.? )?{HOUSE_NUMBER}",
         ("zip code", "94107"),
     ),
     _Question(
@@ -158,7 +158,7 @@ _REPLY_WORDS = (
     "yes|yeah|yep|no|nope|not|ok|okay|sure|why|what|how|which|i|my|me|you|the|it|is|a|to|for|one|hi|hello|hey"
     "|thank|thanks|please|sorry|wait|done|help|stop|cancel|skip|forgot|never|later|bye|goodbye|refund|don't"
     "|ja|nee|niet|geen|waarom|wat|hoe|ik|mijn|je|u|dat|hoi|hallo|bedankt|dank|moment|even|klopt|prima"
-    "|graag|jazeker"
+    "|graag|jazeker|gelukt|werkt|worked|works"
 )
 _OPENERS = frozenset(
     f"{_REPLY_WORDS}|that|this|can|could|actually|alright|great|oh|let|if|got|just|everything"
@@ -169,9 +169,14 @@ _is_an_interjection = re.compile(
     r"(?i)h+m+|u+h*m*|e+h+m*|[oa]h+|oops|well|good|great|fine|(?:al)?right|perfect|sorry|nou|tja|oei|goed|helaas"
 ).fullmatch
 CORRECTION = r"(?>(?i:sorry|oops|no|wait|actually|i meant?|nee|oeps|ik bedoel)[,.!:]? ){1,3}+(?=\S{0,40}\d)"
+_FILLER = (
+    r"(?>(?i:oh|ah|hmm|then|maybe|try|(?:got|found) it|here it is|(?:it )?(?:must|might|should) be"
+    r"|misschien|gevonden|dan|probeer)[,.!:]? ){1,3}+(?=\S{0,40}\d{3})"
+)
 # Its group is the word after it, if that is followed as the first word of a sentence is.
 _LEAD_IN = re.compile(
-    rf"\s*+(?>{CORRECTION})?+(?>(?i:yes|sure|ok|okay|of course|certainly|ja|hoor|natuurlijk|zeker)[,.!]? )*+"
+    rf"\s*+(?>{CORRECTION}|{_FILLER})?+"
+    r"(?>(?i:yes|sure|ok|okay|of course|certainly|ja|hoor|natuurlijk|zeker)[,.!]? )*+"
     r"(?>(?i:(?:it|that)(?:['\u2019]?s| is)|(?:dat|het|die) is) )?+[\"'`]?+"
     r"(?=([A-Za-z]++)(?:[,.!]? (?:[a-z]++|I)\b|['\u2019])|[^\s*\0])"
 ).match

@@ -95,3 +95,9 @@ def test_data_and_ordinary_prose_are_read_once(monkeypatch):
     ):
         once = redactor().redact_text(text)
         assert "[EMAIL:" in once and "[PERSON:" in once and "WITHHELD" not in once
+
+
+@pytest.mark.parametrize("shown", ["é", "\ufffd", "日本", "😀"])
+def test_a_mask_that_is_in_place_keeps_its_escapes(shown):
+    text = json.dumps({"content": f"note=********{shown} next"})
+    assert redactor(fields={"note": "mask"}).redact_text(text) == text

@@ -49,15 +49,22 @@ def without_backslashes(text: str) -> str:
     return unescape(text, BACKSLASH) if "\\" in text else text
 
 
-def in_escaped(matches: Sequence[Match], text: str, length: int, escapes: re.Pattern[str]) -> list[Match]:
-    """Disjoint matches in `unescape(text)`, which has this length, as matches in `text`."""
+def in_escaped(matches: Sequence[Match], text: str, inner: str, escapes: re.Pattern[str]) -> list[Match]:
+    """Disjoint matches in `inner`, which is `unescape(text)`, as matches in `text`."""
     all_short = (
-        escapes is BACKSLASH and not _LONG_OR_ODD.search(text) and len(text) - length == text.count("\\")
+        escapes is BACKSLASH and not _LONG_OR_ODD.search(text) and len(text) - len(inner) == text.count("\\")
     )
     if all_short:
         return _by_counting(matches, text)
     locate = _by_stepping(text, escapes)
-    return [match.at(locate(match.start), locate(match.end)) for match in matches]
+    located = [match.at(locate(match.start), locate(match.end)) for match in matches]
+    # A mask that is already in place would only lose the escapes of what it shows.
+    return [
+        outer
+        for match, outer in zip(matches, located, strict=True)
+        if match.replacement != inner[match.start : match.end]
+        or match.replacement == text[outer.start : outer.end]
+    ]
 
 
 def _by_counting(matches: Sequence[Match], text: str) -> list[Match]:

@@ -229,7 +229,7 @@ class Scanner:
         self, place: Place, text: str, kind: re.Pattern[str], lesson: Lesson | None
     ) -> tuple[Scan, Sequence[Match]]:
         inner = self.after(self.scans[place][escapes.unescape(text, kind)], lesson)
-        return inner, escapes.in_escaped(inner.matches, text, len(inner.text), kind) if inner.matches else ()
+        return inner, escapes.in_escaped(inner.matches, text, inner.text, kind) if inner.matches else ()
 
     def _in_data(self, place: Place, data: str, lesson: Lesson | None, *, strict: bool) -> Scan:
         pieces = structure.split_strings(data, strict=strict)

@@ -47,3 +47,13 @@ def test_the_id_of_another_span_does_not_part_two_calls_of_one_trace(ids):
     for span in (tool, others_tool, question, other, later_tool, answer):
         pipeline.send(span)
     assert "[REDACTED]" in pipeline.spans[-1][0].attributes["gen_ai.input.messages"]
+
+
+@pytest.mark.parametrize("conversations", [100, 600])
+def test_a_root_links_its_model_call_in_a_request_of_many_traces(conversations):
+    pipeline = InMemory()
+    chats = [chat(of_root=lambda _, n=n: {"session.id": f"chat-{n}"}) for n in range(conversations)]
+    for turns in zip(*chats, strict=True):
+        pipeline.post(by_scope(turns))
+    given = [span.attributes.get("gen_ai.input.messages", "") for span, _ in pipeline.spans]
+    assert sum("[REDACTED]" in text for text in given) == 4 * conversations  # two turns, each with its root

@@ -73,7 +73,10 @@ class Chain:
     def process(self, spans: Sequence[Span], dropped: Counter[str]) -> list[tuple[Span, Facts]]:
         """The redacted spans with their facts, by trace. Each span left out is counted in `dropped`."""
         processed = []
-        for group in _groups(spans):
+        groups = list(_groups(spans))
+        for span in chain.from_iterable(groups[1:]):  # a root can be in a later group than its model calls
+            self._turns.link(span, None)
+        for group in groups:
             passages = self._each(self._read_span, self._customized(group, dropped), dropped)
             passages = self._each(self._follow, passages, dropped)
             if len(group) >= _WORTH_SCANNING_AHEAD:

@@ -16,6 +16,7 @@ SPLITS = [[4], [1, 3], [2, 2], [3, 1], [1, 1, 1, 1]]
 def by_scope(turns):
     """As an SDK exports them: the instrumentation's model calls, and then the program's own spans."""
     body = request(*(call for call, *_ in turns))
+    body.resource_spans[0].scope_spans[0].scope.name = "instrumentation"
     body.MergeFrom(request(*(span for _, *own in turns for span in own)))
     return body.SerializeToString()
 

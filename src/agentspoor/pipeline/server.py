@@ -10,7 +10,8 @@ from typing import NamedTuple
 import uvicorn
 from starlette.types import ASGIApp
 
-from agentspoor.pipeline.allocator import release_engine_code, reuse_freed_memory
+from agentspoor.pipeline.allocator import give_back_memory, reuse_freed_memory
+from agentspoor.pipeline.chores import repeating
 from agentspoor.pipeline.comparing import load_statistics
 from agentspoor.pipeline.config import Config
 from agentspoor.pipeline.connections import KEEP_ALIVE_SECONDS, allow_many_connections, limited_protocol
@@ -33,6 +34,7 @@ from agentspoor.pipeline.web.ports import for_monitors, without_metrics
 from agentspoor.pipeline.web.rendering import compile_templates
 
 _GRACE_SECONDS = 5
+_TRIM_SECONDS = 30
 _COPY_SECONDS = 3
 # A call to the gate lets go of the interpreter lock some twenty times, and each time waits this long for a
 # busy recorder. Python's default is 5 ms.
@@ -106,7 +108,8 @@ async def pipeline(config: Config, may_alter: bool = False) -> AsyncIterator[Run
             await asyncio.to_thread(load_statistics)
             await asyncio.to_thread(store.reader.quick_tasks.wait_for_copy, _COPY_SECONDS)
         await stack.enter_async_context(serving_apps(served, metrics.count_cut_off))
-        release_engine_code()
+        give_back_memory()
+        stack.enter_context(repeating(give_back_memory, _TRIM_SECONDS, "memory was not given back"))
         scraped = ports.get("metrics", ports["web"])
         yield Running(grpc, ports["receivers.http"], ports["web"], scraped, keys, store, recording, parts)
 

@@ -28,12 +28,12 @@ def reuse_freed_memory() -> None:
 
 def give_back_memory() -> None:
     """Or each burst and each failed write would raise the level for good."""
-    release_engine_code()
+    _release_engine_code()
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 
 
-def release_engine_code() -> None:
+def _release_engine_code() -> None:
     """Much of what chDB read of itself, to start or on an error, is not run again. The rest comes back."""
     if sys.platform == "linux":
         for found in _ENGINE_CODE.finditer(Path("/proc/self/smaps").read_bytes()):

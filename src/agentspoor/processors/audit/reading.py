@@ -131,7 +131,7 @@ class EventReader:
     def redact(self, fields: Attributes, tool: str = "", resource: Resource = _NO_RESOURCE) -> Attributes:
         """As the attributes of a span, so that one set of rules governs both."""
         trace_id = _text(fields.get("trace_id") or fields.get("action_id"))[:MAX_LABEL_LENGTH]
-        check_depth(fields)
+        _check_depth(fields)
         span = Span(trace_id, "", "", "", "unspecified", 0, 0, "unset", "", fields, resource, _NO_SCOPE)
         return self._redactor.redact_span(span, tool, label(fields, "conversation_id")).attributes
 
@@ -196,7 +196,7 @@ class EventReader:
         return event
 
 
-def check_depth(value: object) -> None:
+def _check_depth(value: object) -> None:
     """Python's own limit differs between its versions."""
     level = [value]
     for _ in range(_MAX_DEPTH):

@@ -2,7 +2,7 @@
 
 Where to look: `walk` (a span), `structure` (JSON and reprs), `escapes`, `fields` (what keys say).
 What is sensitive: `rules`, `names`, `labels`. How to hide it: `hiding`. `scanner` joins the three.
-What one text reveals of another: `redactor` (in a span and its trace), `records` (among log records).
+What one text reveals of another: `redactor` (in a span), `memory` (later ones), `records` (log records).
 """
 
 from agentspoor.processors.redaction.match import Match

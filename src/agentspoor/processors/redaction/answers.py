@@ -122,15 +122,19 @@ def _still_open(last_first: Iterable[str], reply: str) -> str:
 def _text_of(message: str) -> str:
     if not message.startswith(("{", "[{")):
         return message
-    return without_backslashes(" ".join(map("".join, _SAID.findall(message[:_MOST_METADATA]))))
+    return without_backslashes(_all_said_in(message[:_MOST_METADATA]))
+
+
+def _all_said_in(message: str) -> str:
+    return " ".join(map("".join, _SAID.findall(message)))
 
 
 def _as_a_value(reply: str) -> str | None:
     """What it says, if that is short enough to answer an open question. None if it can answer none at all."""
     text = _text_of(reply)
-    if value_start(text) is None and not reply.startswith(("{", "[")):
-        return None
-    return text if len(text) <= LONGEST_LATE_REPLY and value_start(text) is not None else ""
+    if value_start(text) is None:
+        return "" if reply.startswith(("{", "[")) else None
+    return text if len(text) <= LONGEST_LATE_REPLY else ""
 
 
 _values = Memo(_as_a_value, len, 2 * 2**20)
@@ -158,8 +162,8 @@ def _questions(last_first: Iterable[str]) -> Iterator[str]:
     """Back to the last message that says something. One that does not may ask through a tool."""
     for message in last_first:
         yield message
-        if len(message) > LONGEST_QUESTION and (said := _SAID.findall(message)):
-            yield " ".join(map("".join, said))  # metadata may fill the end that is read
+        if len(message) > LONGEST_QUESTION and (said := _all_said_in(message)):
+            yield said  # metadata may fill the end that is read
         if says_something(message):
             return
 
